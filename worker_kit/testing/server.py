@@ -1,0 +1,96 @@
+"""The Bot API as an ASGI app: take a call, record it, and answer as the faults allow."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from worker_kit.testing import wire
+from worker_kit.testing.api import Api
+from worker_kit.testing.delivery import METHODS, Delivery
+from worker_kit.testing.faults import BadGateway, Drop, Fault, Faults, Hold, Refusal, Slow
+from worker_kit.testing.listener import Listener
+from worker_kit.testing.record import Call, Record
+from worker_kit.testing.waiting import Changes
+
+_PATH = re.compile(r"(?P<file>/file)?/bot(?P<token>[^/]+)(?:/test)?/(?P<rest>.+)")
+
+
+class Server:
+    def __init__(self, token: str, api: Api, delivery: Delivery, changes: Changes) -> None:
+        self.token: str | None = token
+        self.latency = 0.0
+        self.faults = Faults()
+        self.record = Record()
+        self.listener = Listener(self)
+        self._api = api
+        self._delivery = delivery
+        self._changes = changes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not (path := _PATH.fullmatch(scope["path"])):
+            await wire.failure(Refusal(404, "Not Found"))(scope, receive, send)
+            return
+        # Cancellation means that the simulator is closing, which uvicorn would log as a crash.
+        with suppress(ClientDisconnect, asyncio.CancelledError):
+            if path["file"]:
+                call = Call("download", {"file_path": path["rest"]})
+            else:
+                call = await wire.read_call(path["rest"], Request(scope, receive))
+            if response := await self._take(call, path["token"]):
+                await response(scope, receive, send)
+            else:
+                await self.listener.hang_up(scope, receive)
+
+    async def _take(self, call: Call, token: str) -> Response | None:
+        self.record.arrive(call)
+        self._changes.announce()
+        try:
+            await self._travel()
+            if token == self.token:
+                fault = self.faults.take(call.method, call.chat_id)
+            else:
+                fault = Refusal(401, "Unauthorized")
+            if isinstance(fault, Hold) and not fault.executed:
+                await fault.keep()
+            response = await self._respond(call, fault)
+            call.status = response.status_code if response else None
+            self._changes.announce()
+            if isinstance(fault, Hold):
+                await fault.keep()
+            elif isinstance(fault, Slow):
+                await asyncio.sleep(fault.seconds)
+            await self._travel()
+            return response
+        finally:
+            self.record.in_flight -= 1
+            self._changes.announce()
+
+    async def _travel(self) -> None:
+        if self.latency:
+            await asyncio.sleep(self.latency / 2)
+
+    async def _respond(self, call: Call, fault: Fault | None) -> Response | None:
+        if not isinstance(fault, Refusal | BadGateway | Drop):
+            return await self._execute(call)
+        if fault.executed:
+            await self._execute(call)
+        if isinstance(fault, Refusal):
+            call.description = fault.description
+            return wire.failure(fault)
+        return wire.bad_gateway() if isinstance(fault, BadGateway) else None
+
+    async def _execute(self, call: Call) -> Response:
+        try:
+            if (method := call.method.lower()) in METHODS:
+                result = await self._delivery.execute(method, call.params)
+            else:
+                result = self._api.execute(call)
+        except Refusal as refusal:
+            call.description = refusal.description
+            return wire.failure(refusal)
+        self.record.execute(call, result)
+        return wire.success(result)
