@@ -1,0 +1,311 @@
+"""A private belt on this machine: a Redis of its own, and the roles as separate processes.
+
+Nothing outlives the program that started it, however that program ends. All children join
+the process group of a small guard, which kills the group when the pipe from its parent closes.
+"""
+
+import asyncio
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_urlsafe
+from typing import Any, Self
+
+from worker_kit.testing.waiting import TIMEOUT, Changes
+
+_GUARD = 'trap "" HUP; read -r _; rm -rf -- "$1"; kill -s KILL 0'
+
+
+class StartError(Exception):
+    """A process could not be started, or ended before it logged what was awaited."""
+
+
+class Process:
+    """A child process. `lines` is its output, and `events` the lines that are JSON log records."""
+
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        *,
+        group: int,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        on_line: Callable[["Process", str], None] | None = None,
+    ) -> None:
+        self.name = name
+        self.lines: list[str] = []
+        self.events: list[dict[str, Any]] = []
+        self.returncode: int | None = None
+        self._by_event: dict[str, list[dict[str, Any]]] = {}
+        self._on_line = on_line
+        self._changes = Changes()
+        self._loop = asyncio.get_running_loop()
+        # Popen with threads, because uvloop's subprocesses cannot join a process group.
+        self._child = subprocess.Popen(
+            command,
+            env=env,
+            cwd=cwd,
+            process_group=group,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+        self.pid = self._child.pid
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    @property
+    def running(self) -> bool:
+        return self.returncode is None
+
+    @property
+    def output(self) -> str:
+        return "\n".join(self.lines)
+
+    @property
+    def port(self) -> int:
+        """Where a ready ingest listens."""
+        return int(self._by_event["ready"][0]["port"])
+
+    @property
+    def url(self) -> str:
+        """A ready ingest's webhook."""
+        return f"http://127.0.0.1:{self.port}/webhook"
+
+    @property
+    def member(self) -> str:
+        """The name under which a worker or a dispatcher first joined."""
+        return str(self._by_event["ready"][0]["member"])
+
+    async def logged(self, event: str, count: int = 1, *, timeout: float | None = TIMEOUT) -> dict[str, Any]:
+        """Return the `count`th record of this event, past or future."""
+        records = self._by_event.setdefault(event, [])
+        await self._expect(lambda: len(records) >= count, f"log {event!r}", timeout)
+        return records[count - 1]
+
+    async def printed(self, text: str, *, timeout: float | None = TIMEOUT) -> None:
+        """Wait for a line that contains `text`, past or future."""
+        await self._expect(lambda: any(text in line for line in self.lines), f"print {text!r}", timeout)
+
+    def signal(self, number: int) -> None:
+        self._child.send_signal(number)
+
+    def kill(self) -> None:
+        self.signal(signal.SIGKILL)
+
+    async def stop(self, *, timeout: float | None = 60) -> int:
+        """Send SIGTERM, and return the exit code."""
+        self.signal(signal.SIGTERM)
+        self.signal(signal.SIGCONT)
+        return await self.wait(timeout=timeout)
+
+    async def wait(self, *, timeout: float | None = 60) -> int:
+        """Return the exit code, once the process has ended and its output is read."""
+        await self._changes.until(lambda: not self.running, timeout, lambda: self._explain("end"))
+        assert self.returncode is not None
+        return self.returncode
+
+    async def _expect(self, found: Callable[[], bool], action: str, timeout: float | None) -> None:
+        await self._changes.until(lambda: found() or not self.running, timeout, lambda: self._explain(action))
+        if not found():
+            raise StartError(f"Exit code {self.returncode} came while waiting for {self._explain(action)}")
+
+    def _explain(self, action: str) -> str:
+        return "\n".join([f"{self.name} to {action}. Its last output:", *self.lines[-30:]])
+
+    def _watch(self) -> None:
+        reader = threading.Thread(target=self._read, daemon=True)
+        reader.start()
+        code = self._child.wait()
+        # A grandchild may keep the pipe open for ever.
+        reader.join(2)
+        self._tell_loop(self._end, code)
+
+    def _read(self) -> None:
+        assert self._child.stdout is not None
+        with self._child.stdout as output:
+            for line in output:
+                self._tell_loop(self._add, line.rstrip("\n"))
+
+    def _tell_loop(self, callback: Callable[[Any], None], value: object) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(callback, value)
+
+    def _add(self, line: str) -> None:
+        self.lines.append(line)
+        with suppress(ValueError):
+            if line.startswith("{") and "event" in (record := json.loads(line)):
+                self.events.append(record)
+                self._by_event.setdefault(str(record["event"]), []).append(record)
+        self._changes.announce()
+        if self._on_line:
+            self._on_line(self, line)
+
+    def _end(self, code: int) -> None:
+        self.returncode = code
+        self._changes.announce()
+
+
+class RedisServer:
+    """A Redis that keeps every write in its directory, so that it can be killed and started again."""
+
+    process: Process
+
+    def __init__(self, belt: "LocalBelt", args: Sequence[str]) -> None:
+        self.port = _free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.directory = Path(tempfile.mkdtemp(prefix="redis-", dir=belt.directory))
+        self._belt = belt
+        self._args = args
+
+    async def start(self) -> None:
+        """Start, or start again from the append-only file on the same port."""
+        command = [_redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command += ["--dir", str(self.directory), "--appendonly", "yes", "--maxmemory-policy", "noeviction"]
+        self.process = self._belt.spawn("redis", [*command, *self._args])
+        await self.process.printed("Ready to accept connections")
+
+    def signal(self, number: int) -> None:
+        self.process.signal(number)
+
+    async def kill(self) -> None:
+        self.process.kill()
+        await self.process.wait()
+
+    async def restart(self) -> None:
+        await self.kill()
+        await self.start()
+
+
+class LocalBelt:
+    """`async with LocalBelt(api_url, token) as belt` starts Redis; roles start when they are asked for.
+
+    Settings are written as in `lease=2`, for `TGBELT_LEASE=2`. None gives the product's default.
+    """
+
+    directory: Path
+    server: RedisServer
+
+    def __init__(
+        self,
+        api_url: str,
+        token: str,
+        *,
+        settings: Mapping[str, object] | None = None,
+        redis_args: Sequence[str] = (),
+        cwd: Path | None = None,
+        on_line: Callable[[Process, str], None] | None = None,
+    ) -> None:
+        self.secret = token_urlsafe()
+        self.settings = {
+            "api_url": api_url,
+            "token": token,
+            "webhook_secret": self.secret,
+            **(settings or {}),
+        }
+        self.processes: list[Process] = []
+        self.cwd = cwd
+        self._redis_args = redis_args
+        self._on_line = on_line
+
+    async def __aenter__(self) -> Self:
+        self.directory = Path(tempfile.mkdtemp(prefix="tgbelt-"))
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "tgbelt-guard", self.directory], stdin=subprocess.PIPE, process_group=0
+        )
+        try:
+            self.server = await self.start_redis(*self._redis_args)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self.settings.setdefault("redis_url", self.server.url)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        try:
+            for process in reversed(self.processes):
+                process.kill()
+            for process in self.processes:
+                await process.wait()
+        finally:
+            self._guard.communicate()
+
+    def environment(self, **settings: object) -> dict[str, str]:
+        """This process's environment, with the belt's `TGBELT_*` variables in place of its own."""
+        chosen = {name: value for name, value in (self.settings | settings).items() if value is not None}
+        if not {"redis_url", "api_url"} <= chosen.keys():
+            raise ValueError("redis_url and api_url must stay set: their defaults lead out of this belt.")
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TGBELT_")}
+        # A proxy from the environment could not reach this machine's loopback.
+        env["NO_PROXY"] = env["no_proxy"] = ",".join(filter(None, [env.get("no_proxy"), "127.0.0.1"]))
+        env["PYTHONUNBUFFERED"] = "1"
+        return env | {f"TGBELT_{name.upper()}": str(value) for name, value in chosen.items()}
+
+    def spawn(self, name: str, command: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
+        """Start any program, to end with the belt."""
+        process = Process(name, command, group=self._guard.pid, env=env, cwd=self.cwd, on_line=self._on_line)
+        self.processes.append(process)
+        return process
+
+    def run(self, *args: str, **settings: object) -> Process:
+        """Start `tgbelt ARGS` without waiting for it to be ready."""
+        return self.spawn(args[0], tgbelt_command(*args), self.environment(**settings))
+
+    async def start_redis(self, *args: str) -> RedisServer:
+        server = RedisServer(self, args)
+        await server.start()
+        return server
+
+    async def ingest(self, **settings: object) -> Process:
+        port = str(settings.pop("port", 0))
+        return await _ready(self.run("ingest", "--port", port, **{"token": None, **settings}))
+
+    async def worker(self, app: str, **settings: object) -> Process:
+        return await _ready(self.run("worker", app, **{**settings, "token": None, "webhook_secret": None}))
+
+    async def dispatcher(self, **settings: object) -> Process:
+        return await _ready(self.run("dispatcher", **settings))
+
+
+def tgbelt_command(*args: str) -> list[str]:
+    # -P keeps a bot's own dispatcher.py or ingest.py from hiding our packages.
+    return [sys.executable, "-P", "-m", "tgbelt_cli", *args]
+
+
+async def _ready(process: Process) -> Process:
+    await process.logged("ready", timeout=60)
+    return process
+
+
+def _redis_program() -> str:
+    named = os.environ.get("TGBELT_REDIS_SERVER")
+    for name in [named] if named else ["redis-server", "valkey-server"]:
+        if found := shutil.which(name):
+            return os.path.abspath(found)
+    if named:
+        raise StartError(f"TGBELT_REDIS_SERVER names {named}, which is not a program. Mend it or unset it.")
+    raise StartError(
+        "Neither redis-server nor valkey-server is on PATH. Install one (apt install redis-server, "
+        "dnf install valkey, brew install redis), or name its file in TGBELT_REDIS_SERVER."
+    )
+
+
+def _free_port() -> int:
+    # Below the ports that the system hands out, so that none of them takes it while Redis is down.
+    for port in random.SystemRandom().sample(range(10_000, 22_000), 100):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise StartError("Found no free port for Redis on 127.0.0.1.")
