@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test chaos bench
+
+demo: $(VENV)/.installed
+	@scripts/need redis-server
+	@$(BIN)/tgbelt demo
+
+test: $(VENV)/.installed-dev
+	@scripts/need redis-server nginx chromium
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -n 4
+
+chaos: $(VENV)/.installed-dev
+	@scripts/need redis-server
+	$(BIN)/python -m tests.chaos
+
+bench: $(VENV)/.installed-dev
+	@scripts/need redis-server
+	tests/bench/run.sh
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tgbelt needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	@touch $@ $(VENV)/.installed
