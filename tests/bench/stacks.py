@@ -1,0 +1,134 @@
+"""The processes that make up each stack. Every one gets a Redis and a Bot API of its own, on loopback."""
+
+import contextlib
+import socket
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from tgbelt_cli.local import LocalBelt, StartError, tgbelt_command
+
+from .bot_api import TOKEN
+from .traffic import SECRET
+
+BOTS = Path(__file__).parent / "bots"
+
+
+class StackError(Exception):
+    """A stack did not start, or did not do the work."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    kind: str
+    tuned: bool = True  # a peer at its fastest, or else as it comes
+    batched: bool = False  # FastStream's subscriber
+    fsync: str = "everysec"
+    bot: str = "tgbelt_bot:echo"
+    dispatchers: int = 1
+    paced: bool = False
+    settings: dict = field(default_factory=dict)  # `calls=8` for TGBELT_CALLS=8
+
+    def commands(self, port):
+        match self.kind:
+            case "tgbelt":
+                return [
+                    ("ingest", tgbelt_command("ingest", "--port", str(port))),
+                    ("worker", tgbelt_command("worker", self.bot)),
+                    *[("dispatcher", tgbelt_command("dispatcher"))] * self.dispatchers,
+                ]
+            case "faststream":
+                script = [sys.executable, "faststream_bot.py"]
+                worker = "batch-worker" if self.batched else "worker"
+                return [("ingest", [*script, "ingest"]), ("worker", [*script, worker])]
+            case "grammy":
+                return [("bot", ["node", "grammy_bot.js"])]
+            case _:
+                return [("bot", [sys.executable, f"{self.kind}_bot.py"])]
+
+
+STACKS = {
+    "tgbelt": Stack("tgbelt"),
+    "tgbelt-always": Stack("tgbelt", fsync="always"),
+    "aiogram": Stack("aiogram"),
+    "python-telegram-bot": Stack("ptb"),
+    "faststream": Stack("faststream"),
+    "faststream-batched": Stack("faststream", batched=True),
+    "grammy": Stack("grammy"),
+}
+
+
+class Running:
+    """A stack's processes, and what they use."""
+
+    def __init__(self, stack, belt):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self._stack, self._belt = stack, belt
+        self._roles = []
+
+    @property
+    def processes(self):
+        # The peers that keep everything in memory are not charged for the idle Redis.
+        redis = [self._belt.server.process] if self._stack.kind in ("tgbelt", "faststream") else []
+        return redis + self._roles
+
+    async def start(self):
+        env = self._belt.environment() | {"BENCH_PORT": str(self.port)}
+        env["BENCH_TUNED"] = str(int(self._stack.tuned))
+        self._roles = [self._belt.spawn(*role, env) for role in self._stack.commands(self.port)]
+        for process in self._roles:
+            await process.logged("ready", timeout=60)
+
+    async def crash(self):
+        """kill -9 everything but Redis, and start it again."""
+        for process in self._roles:
+            process.kill()
+        for process in self._roles:
+            await process.wait()
+        await self.start()
+
+    def usage(self):
+        """Each process's role, CPU seconds so far, and resident megabytes."""
+        found = []
+        for process in self.processes:
+            try:
+                meter = psutil.Process(process.pid)
+                times, memory = meter.cpu_times(), meter.memory_info()
+            except psutil.NoSuchProcess:
+                raise StackError(f"its {process.name} ended{self.last_output()}") from None
+            # Redis rewrites its append-only file in a child.
+            seconds = times.user + times.system + times.children_user + times.children_system
+            found.append((process.name, seconds, memory.rss / 1e6))
+        return found
+
+    def cpu_by_role(self):
+        by_role = Counter()
+        for role, seconds, _ in self.usage():
+            by_role[role] += seconds
+        return by_role
+
+    def last_output(self):
+        return "".join(f"\n[{p.name}] {line}" for p in self.processes for line in p.lines[-10:])
+
+
+@contextlib.asynccontextmanager
+async def running(stack, api_url):
+    limits = {} if stack.paced else {"rate_chat": "none", "rate_group": "none"}
+    belt = LocalBelt(
+        api_url,
+        TOKEN,
+        settings={"webhook_secret": SECRET, **limits, **stack.settings},
+        redis_args=["--appendfsync", stack.fsync],
+        cwd=BOTS,
+    )
+    try:
+        async with belt:
+            processes = Running(stack, belt)
+            await processes.start()
+            yield processes
+    except (StartError, TimeoutError) as error:
+        raise StackError(error) from error
