@@ -1,0 +1,107 @@
+"""From TGBELT_REDIS_URL to a connection to the bot's primary.
+
+A bot lives in one Cluster slot, so a lone server, Sentinel and Cluster differ only in how the primary
+is found. After that they are all a plain connection, which is also what WAIT needs.
+"""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import exceptions
+from redis.asyncio.connection import Connection, parse_url
+
+from tgbelt_core.errors import ConfigError
+
+CONNECT_TIMEOUT = 1.0
+
+_URL = re.compile(r"(rediss?)\+(sentinel|cluster)://(.*@)?([^/?]+)(/[^/?]*)?([^?]*)(\?.*)?")
+_FORMS = (
+    "redis://[user:password@]host:port/db, rediss://..., unix:///path, "
+    "redis+sentinel://host:port,host:port/name or redis+cluster://host:port,host:port"
+)
+
+
+class Address:
+    def __init__(self, url: str) -> None:
+        self._service: str | None = None
+        self._seeds: list[tuple[str, int]] = []
+        self._moved: tuple[str, int] | None = None
+        try:
+            self._options = self._parse(url)
+            self._class = self._options.pop("connection_class", Connection)
+            self._sentinel_password = self._options.pop("sentinel_password", None)
+            self._new(self._options)
+        except (ValueError, TypeError, exceptions.RedisError):
+            # The URL may hold a password, so neither it nor the parser's words are shown.
+            raise ConfigError(f"TGBELT_REDIS_URL is not understood. Use {_FORMS}.") from None
+
+    def __str__(self) -> str:
+        options = self._options
+        seeds = self._seeds or [(options.get("host", "localhost"), options.get("port", 6379))]
+        return options.get("path") or ",".join(f"{host}:{port}" for host, port in seeds)
+
+    def _parse(self, url: str) -> dict[str, Any]:
+        if match := _URL.fullmatch(url):
+            scheme, mode, login, hosts, first, rest, query = match.groups("")
+            for part in hosts.split(","):
+                seed = urlsplit(f"//{part}")
+                self._seeds.append(
+                    (seed.hostname or "", seed.port or (26379 if mode == "sentinel" else 6379))
+                )
+            if mode == "sentinel":
+                self._service = first[1:]
+                if not self._service:
+                    raise ValueError
+            url = f"{scheme}://{login}seed{rest}{query}"
+        if not url.startswith("unix") and not re.fullmatch(r"/?\d*", urlsplit(url).path):
+            raise ValueError
+        return dict(parse_url(url))
+
+    def _new(self, options: dict[str, Any]) -> Connection:
+        # RESP2 gives XREAD one shape. Time limits on replies are the caller's.
+        fixed = {"protocol": 2, "socket_timeout": None, "decode_responses": False, "driver_info": None}
+        connection: Connection = self._class(**{"socket_connect_timeout": CONNECT_TIMEOUT} | options | fixed)
+        return connection
+
+    def moved(self, host: str, port: int) -> None:
+        """A Cluster node said where the bot's slot is."""
+        self._moved = (host, port)
+
+    async def connect(self) -> Connection:
+        if self._moved:
+            try:
+                return await self._open(*self._moved)
+            except exceptions.RedisError:
+                self._moved = None
+        if not self._seeds:
+            connection = self._new(self._options)
+            await connection.connect()
+            return connection
+        # The seed that fails goes last, so that a dead one costs its time limit only once.
+        for remaining in reversed(range(len(self._seeds))):
+            seed = self._seeds[0]
+            try:
+                return await self._open(*(await self._ask_sentinel(*seed) if self._service else seed))
+            except exceptions.RedisError:
+                if self._seeds[0] is seed:
+                    self._seeds.append(self._seeds.pop(0))
+                if not remaining:
+                    raise
+        raise AssertionError("there is at least one seed")
+
+    async def _open(self, host: str, port: int, **changes: Any) -> Connection:
+        connection = self._new(self._options | {"host": host, "port": port} | changes)
+        await connection.connect()
+        return connection
+
+    async def _ask_sentinel(self, host: str, port: int) -> tuple[str, int]:
+        sentinel = await self._open(host, port, db=0, username=None, password=self._sentinel_password)
+        try:
+            await sentinel.send_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._service)
+            found = await sentinel.read_response(timeout=CONNECT_TIMEOUT)
+        finally:
+            await sentinel.disconnect(nowait=True)
+        if not found:
+            raise exceptions.ConnectionError(f"no Sentinel names a primary for {self._service!r}")
+        return found[0].decode(), int(found[1])

@@ -1,0 +1,48 @@
+"""Keep files outside the streams, in pieces small enough not to stall Redis."""
+
+import secrets
+from collections.abc import AsyncIterator
+from functools import partial
+
+from tgbelt_core.store import Store
+
+PIECE = 256 << 10
+
+
+class MissingBlob(Exception):
+    def __init__(self) -> None:
+        super().__init__("its file is no longer in Redis")
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+async def put(store: Store, blob: str, data: bytes, *, from_client: bool = False) -> None:
+    """A client is told when Redis is away or full; work that is already on the belt waits."""
+    view = memoryview(data)
+    for index, offset in enumerate(range(0, len(data), PIECE)):
+        args = {"blob": blob, "index": index, "piece": view[offset : offset + PIECE]}
+        if from_client:
+            await store.run("offer_piece", args)
+        else:
+            await store.persist(partial(store.run, "put_piece", args))
+
+
+async def pieces(store: Store, blob: str, size: int) -> AsyncIterator[bytes]:
+    for index in range(-(-size // PIECE)):
+        piece = await store.persist(partial(store.command, "HGET", store.key(f"blob:{blob}"), index))
+        if piece is None:
+            raise MissingBlob
+        yield piece
+
+
+async def drop(store: Store, blob: str) -> None:
+    await store.persist(partial(store.run, "drop_blob", {"blob": blob}))
+
+
+async def pop(store: Store, blob: str, size: int) -> bytes:
+    """Read a file whole, and delete it."""
+    data = b"".join([piece async for piece in pieces(store, blob, size)])
+    await drop(store, blob)
+    return data

@@ -1,0 +1,49 @@
+"""Store updates, for the webhook and for long polling alike."""
+
+import logging
+from typing import Any
+from zlib import crc32
+
+from tgbelt_core import metrics, updates
+from tgbelt_core.batch import Batcher
+from tgbelt_core.errors import Unavailable
+from tgbelt_core.store import Store
+
+log = logging.getLogger("tgbelt")
+
+# Telegram keeps what it gets no answer to, so a stalled Redis is better reported than waited for.
+TIMEOUT = 2.0
+
+
+class Appender:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._batcher = Batcher(self._send)
+
+    async def append(self, body: bytes) -> None:
+        """Returns once Redis has `body`, as an input or a dead letter. Raises `Unavailable` otherwise.
+
+        Calls that are started in order are stored in order.
+        """
+        metrics.UPDATES[(await self._batcher.submit(body, len(body))).decode()].inc()
+
+    async def _send(self, bodies: list[bytes]) -> list[Any]:
+        mode = (await self._store.meta()).lane
+        ops = [_op(body, mode) for body in bodies]
+        reply = await self._store.run("append", {"ops": ops}, timeout=TIMEOUT)
+        if reply == b"unopened":
+            await self._store.open()
+            reply = await self._store.run("append", {"ops": ops}, timeout=TIMEOUT)
+        if not isinstance(reply, list):
+            raise Unavailable("the belt is being resharded")
+        return reply
+
+
+def _op(body: bytes, mode: str) -> tuple[Any, ...]:
+    try:
+        update = updates.parse(body)
+    except ValueError as error:
+        log.warning("unreadable update", extra={"reason": str(error)})
+        return (body, f"unreadable update: {error}")
+    lane = updates.lane_of(update, mode)
+    return (body, str(update.whole["update_id"]), lane, crc32(lane.encode()), update.kind[:64])

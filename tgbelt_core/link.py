@@ -1,0 +1,132 @@
+"""Send commands to the primary, and say plainly when the answer cannot be relied on.
+
+Every failure that may pass becomes `Unavailable`. Where the primary has replicas, a durable exchange
+returns only once one of them has its writes, so that a failover looks like a lost reply and no more.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio.connection import Connection
+
+from tgbelt_core.address import Address
+from tgbelt_core.errors import Expelled, Full, Unavailable
+
+Command = Sequence[bytes | str | int]
+
+TIMEOUT = 5.0
+REPLICA_TIMEOUT_MS = 1000
+# A primary that loses its last replica may be the loser of a failover that it has not heard of yet.
+ALONE_AFTER = 15.0
+
+_PASSING = {
+    "READONLY",
+    "ASK",
+    "TRYAGAIN",
+    "CLUSTERDOWN",
+    "MASTERDOWN",
+    "BUSY",
+    "MISCONF",
+    "NOREPLICAS",
+    "UNBLOCKED",
+}
+
+
+class Link:
+    def __init__(self, url: str) -> None:
+        self.address = Address(url)
+        # Goes up whenever Redis may have changed behind our back.
+        self.generation = 0
+        self.replicated = False
+        self._idle: list[Connection] = []
+        self._primary = ""
+        self._replica_seen = -math.inf
+        self._checked = -math.inf
+
+    async def exchange(self, *commands: Command, durable: bool = False, timeout: float = TIMEOUT) -> Any:
+        """Send the commands together, and give the reply to the last."""
+        try:
+            async with asyncio.timeout(timeout):
+                try:
+                    return await self._exchange(commands, durable)
+                except (exceptions.ConnectionError, exceptions.MovedError):
+                    # An idle connection dies unnoticed when Redis restarts; that is no outage.
+                    return await self._exchange(commands, durable)
+        except exceptions.OutOfMemoryError:
+            raise Full(f"Redis at {self.address} is full") from None
+        except exceptions.ResponseError as error:
+            if error.status_code == "EXPELLED":
+                raise Expelled from None
+            if error.status_code in _PASSING or isinstance(error, exceptions.MovedError):
+                raise Unavailable(f"Redis at {self.address} said {error.status_code} {error}") from None
+            raise
+        except (
+            exceptions.ConnectionError,
+            exceptions.TimeoutError,
+            exceptions.InvalidResponse,
+            OSError,
+        ) as error:
+            if isinstance(error, TimeoutError):
+                await self.close()
+            raise Unavailable(f"Redis at {self.address}: {str(error) or 'no answer in time'}") from None
+
+    async def _exchange(self, commands: Sequence[Command], durable: bool) -> Any:
+        connection = None
+        try:
+            connection = self._idle.pop() if self._idle else await self.address.connect()
+            generation = self.generation
+            if durable and time.monotonic() > self._checked + 1:
+                await self._look_for_replicas(connection)
+            reply = await _send(connection, commands)
+            if durable and self.replicated and not await _send(connection, [("WAIT", 1, REPLICA_TIMEOUT_MS)]):
+                raise exceptions.TimeoutError("no replica confirmed the write")
+        except BaseException as error:
+            if isinstance(error, exceptions.MovedError):
+                self.address.moved(error.host, error.port)
+            if connection is not None:
+                await connection.disconnect(nowait=True)
+            if _lost(error):
+                await self.close()
+            raise
+        if generation == self.generation:
+            self._idle.append(connection)
+        else:
+            await connection.disconnect(nowait=True)
+        return reply
+
+    async def _look_for_replicas(self, connection: Connection) -> None:
+        info = await _send(connection, [("INFO", "replication")])
+        now = self._checked = time.monotonic()
+        primary = str(connection.repr_pieces()[:2])
+        if b"state=online" in info:
+            self._replica_seen = now
+        elif primary != self._primary:
+            self._replica_seen = -math.inf
+        self._primary = primary
+        self.replicated = now < self._replica_seen + ALONE_AFTER
+
+    async def close(self) -> None:
+        """Drop the connections. The next exchange looks for the primary anew."""
+        self.generation += 1
+        self._checked = -math.inf
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            await connection.disconnect(nowait=True)
+
+
+def _lost(error: BaseException) -> bool:
+    """Whether the server at the other end may no longer be the primary that it was."""
+    if isinstance(error, exceptions.ResponseError):
+        return error.status_code in ("MOVED", "READONLY", "UNBLOCKED", "CLUSTERDOWN", "MASTERDOWN")
+    return isinstance(error, Exception)
+
+
+async def _send(connection: Connection, commands: Sequence[Command]) -> Any:
+    await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+    for _ in commands:
+        reply = await connection.read_response()
+    return reply

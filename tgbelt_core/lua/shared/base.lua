@@ -1,0 +1,31 @@
+-- What every script starts with.
+--
+-- KEYS     meta, and a key that never exists; all other keys share their hash tag
+-- ARGV     the arguments as one MessagePack map; "1" if the caller will WAIT for a replica
+--
+-- JSON passes through as opaque strings and Telegram's ids as strings: Lua would round them.
+-- Redis does not roll a script back, so every refusal comes before any write.
+local call = redis.call
+local META = KEYS[1]
+local PREFIX = META:sub(1, -5)
+local args = cmsgpack.unpack(ARGV[1])
+
+-- WAIT covers only a connection's own writes. A resend that finds its work done needs one to wait for.
+if ARGV[2] == "1" then call("HINCRBY", META, "waits", 1) end
+
+local function clock()
+  local time = call("TIME")
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local function to_map(flat)
+  local map = {}
+  for i = 1, #flat, 2 do map[flat[i]] = flat[i + 1] end
+  return map
+end
+
+-- The fields of one entry as a flat list, or nil if it was deleted.
+local function entry_at(stream, id)
+  local entry = call("XRANGE", stream, id, id)[1]
+  return entry and entry[2]
+end

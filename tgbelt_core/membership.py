@@ -1,0 +1,88 @@
+"""Be a member of a group: join under a new name, beat, and leave.
+
+Beats come from a thread, so that a handler which blocks the event loop does not cost the process its
+entries. They outlive the drain: stop reading, finish the work, then leave.
+"""
+
+import asyncio
+import itertools
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from tgbelt_core.batch import Batcher
+from tgbelt_core.errors import Expelled, Unavailable
+from tgbelt_core.store import Store
+
+WORKERS = "workers"
+DISPATCHERS = "dispatchers"
+
+
+class Member:
+    def __init__(self, store: Store, group: str) -> None:
+        self.store = store
+        self.group = group
+        self.name = f"{group[:-1]}-{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        # Shown by `tgbelt status`. Sent with every beat.
+        self.about: dict[str, str] = {}
+        self.username: str | None = None
+        self._lease = store.settings.lease
+        self._safe_until = 0.0
+        self._stopped = threading.Event()
+        self._sequence = itertools.count(1)
+        self._batchers: list[Batcher] = []
+
+    def args(self, **more: Any) -> dict[str, Any]:
+        """The arguments of one script call. Its number lets Redis tell a resend from a new call."""
+        return {"member": self.name, "group": self.group, "seq": next(self._sequence), **more}
+
+    async def run(self, script: str, **more: Any) -> Any:
+        """Run a script as this member, until Redis has answered. Raises `Expelled`."""
+        args = self.args(**more)
+        return await self.store.persist(lambda: self.store.run(script, args))
+
+    def batcher(self, script: str, **more: Any) -> Batcher:
+        self._batchers.append(batcher := Batcher(lambda ops: self.run(script, ops=ops, **more)))
+        return batcher
+
+    def is_safe(self) -> bool:
+        """Whether, by our own clock, nobody can have expelled us yet."""
+        return time.monotonic() < self._safe_until
+
+    async def join(self) -> None:
+        await self.store.persist(lambda: self._beat(self.store, join=True))
+        threading.Thread(target=lambda: asyncio.run(self._keep_beating()), name="beat", daemon=True).start()
+
+    async def stop_reading(self) -> None:
+        """Hand our leases to the others."""
+        await self.store.persist(lambda: self._beat(self.store, draining=True))
+
+    async def leave(self) -> None:
+        self._stopped.set()
+        for batcher in self._batchers:
+            batcher.cancel()
+        # If Redis is away, the others expel us in time.
+        with suppress(Unavailable, Expelled):
+            await self._beat(self.store, leave=True)
+
+    async def _beat(self, store: Store, **step: bool) -> None:
+        sent = time.monotonic()
+        args = self.args(lease=int(self._lease * 1000), about=self.about.copy(), **step)
+        username = await store.run("beat", args, durable=False, timeout=min(self._lease / 2, 2))
+        self.username = None if username is None else username.decode()
+        self._safe_until = sent + 0.8 * self._lease
+
+    async def _keep_beating(self) -> None:
+        async with Store(self.store.settings) as store:
+            # This loop has nothing else to do, so it may block.
+            while not self._stopped.wait(min(self._lease / 8, 0.5)):
+                try:
+                    await self._beat(store)
+                except Unavailable:
+                    continue
+                except Expelled:
+                    return  # The reader learns the same within a second.

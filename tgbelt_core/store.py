@@ -1,0 +1,173 @@
+"""One bot's part of Redis: its keys, its scripts and its stored settings."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import anyio
+import msgpack
+from redis import exceptions
+
+from tgbelt_core import scripts
+from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.link import TIMEOUT, Command, Link
+from tgbelt_core.settings import Settings
+
+T = TypeVar("T")
+log = logging.getLogger("tgbelt")
+
+FORMAT = 1
+DEFAULT_PARTITIONS = 16
+
+
+@dataclass(frozen=True)
+class Meta:
+    partitions: int
+    lane: str
+    bot_id: int | None
+    username: str | None
+
+
+def pairs(flat: list[bytes]) -> dict[bytes, bytes]:
+    """A hash or a stream entry as Redis lists it, as a dict."""
+    items = iter(flat)
+    return dict(zip(items, items))  # noqa: B905
+
+
+def id_time(entry_id: bytes) -> int:
+    """When an entry was added, in milliseconds by Redis's clock."""
+    return int(entry_id.partition(b"-")[0])
+
+
+class Store:
+    """Connects on first use. Belongs to one event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.link = Link(settings.redis_url)
+        self.prefix = f"tgbelt:{{{settings.namespace}}}:"
+        # A Cluster runs a script whose keys are half there on neither node of a migration. The key that
+        # never exists uses this to keep every script out of a slot on the move, where it could fail midway.
+        self._keys = (2, self.key("meta"), self.key("never"))
+        # Lua's decoder knows no binary type, and Lua strings are bytes anyway.
+        self._pack = msgpack.Packer(use_bin_type=False, unicode_errors="replace").pack
+        self._meta: Meta | None = None
+        self._down = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.link.close()
+
+    def key(self, name: str) -> str:
+        return self.prefix + name
+
+    async def command(self, *command: bytes | str | int, timeout: float = TIMEOUT) -> Any:
+        """Run one command that only reads. Writes go through scripts."""
+        return await self.link.exchange(command, timeout=timeout)
+
+    async def run(
+        self,
+        name: str,
+        args: dict[str, Any],
+        *,
+        after: Command | None = None,
+        durable: bool = True,
+        timeout: float = TIMEOUT,
+    ) -> Any:
+        """Run `lua/<name>.lua`, which gets `args` as a table, as soon as the command `after` returns."""
+        script = scripts.load(name)
+        durable = durable and script.writes
+        tail = (*self._keys, self._pack(args), int(durable and self.link.replicated))
+        commands = [*([after] if after else []), ("EVALSHA", script.sha, *tail)]
+        try:
+            return await self.link.exchange(*commands, durable=durable, timeout=timeout)
+        except exceptions.NoScriptError:
+            return await self.link.exchange(("EVAL", script.source, *tail), durable=durable, timeout=timeout)
+
+    async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeat `attempt` until Redis has answered it."""
+        delay = 0.02
+        while True:
+            try:
+                result = await attempt()
+            except Unavailable as error:
+                if not self._down:
+                    log.warning("waiting for redis", extra={"reason": str(error)})
+                self._down = True
+                await anyio.sleep(delay)
+                delay = min(2 * delay, 0.5)
+            else:
+                if self._down:
+                    log.info("redis is back")
+                self._down = False
+                return result
+
+    async def open(self, *, bot_id: int | None = None, username: str | None = None) -> Meta:
+        """Check the server and the stored settings, storing ours where there are none."""
+        settings, known = self.settings, self._meta
+        try:
+            if not settings.allow_volatile or known is None:
+                self._check_server((await self.command("INFO")).decode(errors="replace"))
+            wanted = {
+                "format": FORMAT,
+                "partitions": known.partitions if known else settings.partitions or DEFAULT_PARTITIONS,
+                "lane": known.lane if known else settings.lane or "chat-user",
+                "bot_id": bot_id and str(bot_id),
+                "username": username,
+            }
+            stored = {k.decode(): v.decode() for k, v in pairs(await self.run("open", wanted)).items()}
+        except exceptions.ResponseError as error:
+            raise ConfigError(
+                f"Redis at {self.link.address} refused a command ({error}). Its user needs "
+                f"+@all -@dangerous +info on ~{self.prefix}*; see TGBELT_REDIS_URL."
+            ) from None
+        meta = Meta(
+            int(stored["partitions"]),
+            stored["lane"],
+            int(stored.get("bot_id", 0)) or None,
+            stored.get("username"),
+        )
+        if int(stored["format"]) > FORMAT:
+            raise ConfigError(
+                f"This belt is stored in format {stored['format']}, a later one. Upgrade tgbelt."
+            )
+        # Only the first look counts: a running process follows a reshard.
+        if known is None and settings.partitions not in (None, meta.partitions):
+            raise ConfigError(
+                f"TGBELT_PARTITIONS is {settings.partitions}, but this belt has {meta.partitions}. "
+                f"Unset it, or run `tgbelt reshard {settings.partitions}`."
+            )
+        if settings.lane not in (None, meta.lane):
+            raise ConfigError(
+                f"TGBELT_LANE is {settings.lane}, but this belt's state is kept by {meta.lane}. "
+                "Unset it, or use another TGBELT_NAMESPACE."
+            )
+        if bot_id not in (None, meta.bot_id):
+            raise ConfigError(
+                f"TGBELT_TOKEN is for bot {bot_id}, but this belt belongs to bot {meta.bot_id}. "
+                "Use that bot's token, or another TGBELT_NAMESPACE."
+            )
+        self._meta = meta
+        return meta
+
+    async def meta(self) -> Meta:
+        """The stored settings as `open` last found them."""
+        return self._meta or await self.open()
+
+    def _check_server(self, text: str) -> None:
+        info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
+        where = f"Redis at {self.link.address}"
+        if int(info["redis_version"].split(".")[0]) < 7:
+            raise ConfigError(
+                f"{where} is version {info['redis_version']}. Use Redis 7.0 or later, or Valkey."
+            )
+        if self.settings.allow_volatile:
+            return
+        way_out = "in its configuration, or set TGBELT_ALLOW_VOLATILE=1 to accept that."
+        if info.get("maxmemory_policy", "noeviction") != "noeviction":
+            raise ConfigError(f"{where} may evict updates. Put `maxmemory-policy noeviction` {way_out}")
+        if info.get("aof_enabled") != "1":
+            raise ConfigError(f"{where} would lose updates when it restarts. Put `appendonly yes` {way_out}")

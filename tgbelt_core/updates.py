@@ -1,0 +1,117 @@
+"""Read an update: what kind it is, whose it is, and which lane that puts it in."""
+
+import json
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+Json = dict[str, Any]
+
+KINDS = (
+    "message",
+    "edited_message",
+    "channel_post",
+    "edited_channel_post",
+    "business_connection",
+    "business_message",
+    "edited_business_message",
+    "deleted_business_messages",
+    "guest_message",
+    "message_reaction",
+    "message_reaction_count",
+    "inline_query",
+    "chosen_inline_result",
+    "callback_query",
+    "shipping_query",
+    "pre_checkout_query",
+    "purchased_paid_media",
+    "poll",
+    "poll_answer",
+    "my_chat_member",
+    "chat_member",
+    "chat_join_request",
+    "chat_boost",
+    "removed_chat_boost",
+    "managed_bot",
+    "subscription",
+    "stopped_message_generation",
+)
+
+# Where a kind names its sender, best first. A chat that acts for someone beats the placeholder user.
+_SENDER = [("sender_chat",), ("from",), ("voter_chat",), ("actor_chat",), ("user",)]
+_SENDER_BY_KIND: dict[str, list[tuple[str, ...]]] = {
+    "chat_member": [("new_chat_member", "user")],
+    "chat_boost": [("boost", "source", "user")],
+    "removed_chat_boost": [("source", "user")],
+}
+
+# The standard decoder, because the faster ones refuse the half surrogate pairs that users can send.
+_decode = json.JSONDecoder().decode
+
+
+class Update(NamedTuple):
+    """`chat_id` and `user_id` stand in for each other when one is missing; both are 0 for a poll."""
+
+    whole: Json
+    kind: str
+    data: Any
+    # The message that it is or that was pressed, else the payload: what a reply has to match.
+    place: Json
+    chat_id: int
+    user_id: int
+
+
+def parse(body: bytes) -> Update:
+    """Raises ValueError, naming the cause, if `body` is no update."""
+    try:
+        whole = _decode(body.decode(errors="replace"))
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+    update_id = whole.get("update_id") if type(whole) is dict else None
+    if type(update_id) is not int or not 0 <= update_id < 1 << 52:
+        raise ValueError("it is not a JSON object with a whole-number update_id")
+    kind, data = "", {}
+    for name, value in whole.items():
+        if name != "update_id" and (not kind or name in KINDS):
+            kind, data = name, value
+    payload = data if type(data) is dict else {}
+    place = payload
+    if kind == "callback_query" and type(payload.get("message")) is dict:
+        place = payload["message"]
+    chat_id = _id_at(place, ("chat",))
+    user_id = 0
+    for path in _SENDER_BY_KIND.get(kind, _SENDER):
+        if path[0] in payload and (user_id := _id_at(payload, path)):
+            break
+    return Update(whole, kind, data, place, chat_id or user_id, user_id or chat_id)
+
+
+def _id_at(value: Any, path: tuple[str, ...]) -> int:
+    try:
+        for name in path:
+            value = value[name]
+        found = value["id"]
+    except (KeyError, TypeError):
+        return 0
+    return found if type(found) is int and -(1 << 63) < found < 1 << 63 else 0
+
+
+def lane_of(update: Update, mode: str) -> str:
+    if not update.chat_id:
+        if update.kind == "poll" and "id" in update.place:
+            return f"poll:{_safe(update.place['id'])}"
+        return f"update:{update.whole['update_id']}"
+    # These chats are not the bot's own chats of the same id.
+    scope = "guest" if update.kind == "guest_message" else update.place.get("business_connection_id")
+    return lane_name(update.chat_id, update.user_id, mode, scope)
+
+
+def lane_name(chat_id: int, user_id: int, mode: str, scope: object = None) -> str:
+    if mode == "user":
+        return f"{user_id}:{user_id}"
+    chat = f"{chat_id}@{_safe(scope)}" if scope else chat_id
+    return f"{chat}:{chat_id if mode == 'chat' else user_id}"
+
+
+def _safe(value: object) -> str:
+    """Lanes end up in keys and logs, so text from outside is escaped."""
+    return quote(str(value)[:128], safe="", errors="replace")
