@@ -1,0 +1,104 @@
+"""The webhook. It answers 2xx only for what Redis has; Telegram sends everything else again."""
+
+import asyncio
+import hmac
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from tgbelt_core import metrics
+from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.inputs import Appender
+from tgbelt_core.settings import Settings, webhook_secret
+from tgbelt_core.store import Store
+
+log = logging.getLogger("tgbelt")
+
+# Twice the largest update that Telegram sends.
+MAX_BODY = 1 << 20
+BODY_TIMEOUT = 10.0
+
+_STORED = Response()
+_FORBIDDEN = PlainTextResponse("The secret token is missing or wrong.", 403, {"connection": "close"})
+_TOO_LARGE = PlainTextResponse("An update is at most 1 MiB.", 413, {"connection": "close"})
+_TOO_SLOW = PlainTextResponse("The body did not arrive in time.", 408, {"connection": "close"})
+_NOT_STORED = PlainTextResponse("The update was not stored; send it again.", 503)
+
+
+class Webhook:
+    """The endpoint alone, as an ASGI app for any path. It needs no lifespan: it connects on first use."""
+
+    def __init__(self, secret: str | None = None, **settings: Any) -> None:
+        self._secret = webhook_secret(secret).encode()
+        self.store = Store(Settings.from_env(**settings))
+        self._appender = Appender(self.store)
+        self._trouble = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (await self._respond(scope, receive))(scope, receive, send)
+
+    async def _respond(self, scope: Scope, receive: Receive) -> Response:
+        headers = dict(scope["headers"])
+        if not hmac.compare_digest(headers.get(b"x-telegram-bot-api-secret-token", b""), self._secret):
+            metrics.UPDATES["forbidden"].inc()
+            return _FORBIDDEN
+        if int(headers.get(b"content-length", 0)) > MAX_BODY:
+            return _TOO_LARGE
+        try:
+            async with asyncio.timeout(BODY_TIMEOUT):
+                body = await _read(receive)
+        except (TimeoutError, ClientDisconnect):
+            return _TOO_SLOW
+        if len(body) > MAX_BODY:
+            return _TOO_LARGE
+        try:
+            await self._appender.append(body)
+        except (Unavailable, ConfigError) as error:
+            metrics.UPDATES["unavailable"].inc()
+            if self._trouble != str(error):
+                self._trouble = str(error)
+                log.warning("refusing updates", extra={"reason": self._trouble})
+            return _NOT_STORED
+        if self._trouble:
+            self._trouble = ""
+            log.info("storing updates again")
+        return _STORED
+
+    async def health(self, request: Request) -> Response:
+        try:
+            await self.store.command("PING", timeout=1)
+        except Unavailable:
+            return PlainTextResponse("Redis does not answer.", 503)
+        return PlainTextResponse("ok")
+
+
+async def _read(receive: Receive) -> bytes:
+    """The body, or enough of it to show that it is too large."""
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunks.append(chunk := message.get("body", b""))
+        size += len(chunk)
+        if not message.get("more_body") or size > MAX_BODY:
+            return b"".join(chunks)
+
+
+def create_app(secret: str | None = None, **settings: Any) -> Router:
+    """`POST /webhook` and `GET /healthz`, to serve or to mount. What is not given comes from TGBELT_*."""
+    webhook = Webhook(secret, **settings)
+
+    @asynccontextmanager
+    async def lifespan(app: object) -> AsyncIterator[None]:
+        async with webhook.store:
+            yield
+
+    routes = [Route("/webhook", webhook, methods=["POST"]), Route("/healthz", webhook.health)]
+    return Router(routes, redirect_slashes=False, lifespan=lifespan)
