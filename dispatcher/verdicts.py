@@ -1,0 +1,69 @@
+"""What an answer from Telegram means for the effect that got it. Pure."""
+
+from enum import StrEnum
+
+from tgbelt_core.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.methods import Repeat, Traits
+
+
+class Verdict(StrEnum):
+    # These settle the effect, and are the first word of its mark.
+    DONE = "done"
+    ALREADY = "already"  # what it asked for holds, perhaps through an earlier try
+    BLOCKED = "blocked"  # the user has blocked the bot or left Telegram
+    EXPIRED = "expired"
+    FAILED = "failed"
+    DOUBT = "doubt"  # nobody knows, and it must not be sent again
+    SKIPPED = "skipped"  # reserved for the operator
+    CANCELLED = "cancelled"
+    # These leave it queued.
+    WAIT = "wait"
+    RETRY = "retry"  # it surely was not executed
+    RESEND = "resend"  # in doubt, and to be sent again
+    HALT = "halt"  # nothing can be sent until the operator acts
+    MIGRATED = "migrated"
+
+
+QUEUED = {Verdict.WAIT, Verdict.RETRY, Verdict.RESEND, Verdict.HALT, Verdict.MIGRATED}
+
+_ALREADY = (
+    "not modified",
+    "not_modified",
+    "message to delete not found",
+    "poll has already been closed",
+    "user_already_participant",
+    "charge_already_refunded",
+    "sent message was immediately deleted",
+)
+# Refusals that our own earlier try explains, if there may have been one.
+_ALREADY_AFTER_DOUBT = ("hide_requester_missing", "name is already occupied", "message to unpin not found")
+_GONE = ("bot was blocked by the user", "user is deactivated")
+# The server gives these waits also for calls that it dropped or that timed out behind it.
+_AMBIGUOUS_WAITS = (5, 8)
+
+
+def judge(answer: Answer, traits: Traits, *, resend: bool | None = None, doubted: bool = False) -> Verdict:
+    """`resend` is the author's choice; `doubted` says that an earlier try may have been executed."""
+    status = answer.status
+    if status == 200:
+        return Verdict.DONE
+    said = answer.description.lower()
+    if any(text in said for text in (*_ALREADY, *(_ALREADY_AFTER_DOUBT if doubted else ()))):
+        return Verdict.ALREADY
+    if status in (UNSENT, 408):
+        return Verdict.RETRY
+    if status == 429 and not (traits.spends and answer.retry_after in _AMBIGUOUS_WAITS):
+        return Verdict.WAIT
+    if status in (LOST, 429) or (status >= 500 and status != 501):
+        if resend is None:
+            resend = not traits.spends
+        return Verdict.RESEND if resend or traits.repeat is Repeat.HARMLESS else Verdict.DOUBT
+    # A wrong address or a proxy's refusal would turn every effect into a dead letter.
+    misdirected = said == "not found" or (FOREIGN.lower() in said and status not in (400, 413, 415, 431, 501))
+    if status in (401, 421) or said == "logged out" or misdirected:
+        return Verdict.HALT
+    if answer.migrate_to:
+        return Verdict.MIGRATED
+    if "query is too old" in said:
+        return Verdict.EXPIRED
+    return Verdict.BLOCKED if any(text in said for text in _GONE) else Verdict.FAILED
