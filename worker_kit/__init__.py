@@ -1,0 +1,24 @@
+"""What bot authors import."""
+
+from tgbelt_core.errors import Unavailable
+from worker_kit.app import Worker
+from worker_kit.client import AsyncClient, Client
+from worker_kit.context import Context
+from worker_kit.errors import InDoubt, StateError, TelegramError
+from worker_kit.keyboards import keyboard
+from worker_kit.outcome import Effect
+from worker_kit.params import Upload
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Context",
+    "Effect",
+    "InDoubt",
+    "StateError",
+    "TelegramError",
+    "Unavailable",
+    "Upload",
+    "Worker",
+    "keyboard",
+]

@@ -1,0 +1,180 @@
+"""The Worker, on which a bot registers its handlers."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tgbelt_core.updates import KINDS
+from worker_kit.context import Context
+from worker_kit.inputs import TIMER, Input
+
+Handler = Callable[[Context], Awaitable[object]]
+ErrorHandler = Callable[[Context, Exception], Awaitable[object]]
+Predicate = Callable[[Context], object]
+Lifespan = Callable[["Worker"], AbstractAsyncContextManager[Any]]
+# Given an input and the bot's username: `ctx.args` if the route takes the input, else None.
+Match = Callable[[Input, str | None], str | None]
+
+H = TypeVar("H", bound=Handler)
+E = TypeVar("E", bound=ErrorHandler)
+
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s+|$)")
+
+
+@dataclass(frozen=True)
+class Route:
+    kind: str
+    match: Match
+    handler: Handler
+    when: Predicate | None
+    interrupt: bool
+    # "command", "album", or "" for a route that needs nothing special of the worker.
+    sort: str = ""
+
+
+def command_in(item: Input) -> re.Match[str] | None:
+    text = item.update.place.get("text") or item.update.place.get("caption")
+    return _COMMAND.match(text) if isinstance(text, str) else None
+
+
+class Worker:
+    """A bot's routes, of which the first that matches wins.
+
+    `lifespan(app)` is an async context manager that lasts as long as the process; what it yields is
+    `ctx.resources`. `timeout` is a handler's limit in seconds, not counting waits for effects.
+
+    Every route takes `when`, a further test of the context, and `interrupt`, which makes its input
+    cancel a handler that keeps its lane waiting.
+    """
+
+    def __init__(self, *, lifespan: Lifespan | None = None, timeout: float | None = None) -> None:
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout is {timeout}. Give a number of seconds above zero.")
+        self.lifespan = lifespan
+        self.timeout = timeout
+        self.routes: list[Route | Worker] = []
+        self.error_handler: ErrorHandler | None = None
+
+    def command(
+        self, name: str, *, when: Predicate | None = None, interrupt: bool = False
+    ) -> Callable[[H], H]:
+        """`/name` in any letter case, at the start of a text or caption, unless addressed to another bot."""
+        wanted = _word("command", name).removeprefix("/").lower()
+        if not re.fullmatch(r"\w+", wanted):
+            raise ValueError(f"{name!r} cannot be a command. Use letters, digits and '_'.")
+
+        def match(item: Input, username: str | None) -> str | None:
+            found = command_in(item)
+            if (
+                not found
+                or found[1].lower() != wanted
+                or (found[2] and found[2].lower() != (username or "").lower())
+            ):
+                return None
+            return found.string[found.end() :].rstrip()
+
+        return self._add("message", match, when, interrupt, "command")
+
+    def message(
+        self, field: str | None = "text", *, when: Predicate | None = None, interrupt: bool = False
+    ) -> Callable[[H], H]:
+        """A new message that has `field`, such as "photo"; with None, any."""
+        if field is not None:
+            _word("message", field)
+        return self._add(
+            "message",
+            lambda item, _: "" if field is None or field in item.update.place else None,
+            when,
+            interrupt,
+        )
+
+    def button(
+        self, prefix: str = "", *, when: Predicate | None = None, interrupt: bool = False
+    ) -> Callable[[H], H]:
+        """A press of a button whose data starts with `prefix`."""
+        _word("button", prefix)
+
+        def match(item: Input, _: str | None) -> str | None:
+            data = item.update.data.get("data") if isinstance(item.update.data, dict) else None
+            return data[len(prefix) :] if isinstance(data, str) and data.startswith(prefix) else None
+
+        return self._add("callback_query", match, when, interrupt)
+
+    def album(self, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
+        """The messages of one album together, as `ctx.album`. `when` sees only the first."""
+        return self._add(
+            "message",
+            lambda item, _: "" if "media_group_id" in item.update.place else None,
+            when,
+            interrupt,
+            "album",
+        )
+
+    def on(self, kind: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
+        """Any update of this kind, such as "chat_member". Kinds newer than tgbelt work too."""
+        if _word("on", kind) not in KINDS and (close := difflib.get_close_matches(kind, KINDS, 1, 0.92)):
+            raise ValueError(f"There is no update kind {kind!r}. Did you mean {close[0]!r}?")
+        return self._add(kind, lambda item, _: "", when, interrupt)
+
+    def timer(self, name: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
+        """The timer `name`, and those named `name:<anything>`, which is then `ctx.args`."""
+        _word("timer", name)
+
+        def match(item: Input, _: str | None) -> str | None:
+            return (
+                item.timer[len(name) + 1 :]
+                if item.timer and f"{item.timer}:".startswith(f"{name}:")
+                else None
+            )
+
+        return self._add(TIMER, match, when, interrupt)
+
+    def error(self) -> Callable[[E], E]:
+        """`handler(ctx, error)` runs after a failure, with a fresh outcome. The dead letter stays."""
+
+        def register(handler: E) -> E:
+            _check(handler, "ctx", "error")
+            self.error_handler = handler
+            return handler
+
+        return register
+
+    def include(self, worker: "Worker") -> None:
+        """Try another worker's routes here. Its own lifespan, timeout and error handler apply to them."""
+        if not isinstance(worker, Worker) or worker is self:
+            raise TypeError(f"include takes another Worker, not {worker!r}.")
+        self.routes.append(worker)
+
+    def _add(
+        self, kind: str, match: Match, when: Predicate | None, interrupt: bool, sort: str = ""
+    ) -> Callable[[H], H]:
+        if when is not None and (not callable(when) or inspect.iscoroutinefunction(when)):
+            raise TypeError("`when` must be a plain function of the context, such as lambda ctx: ...")
+
+        def register(handler: H) -> H:
+            _check(handler, "ctx")
+            self.routes.append(Route(kind, match, handler, when, interrupt, sort))
+            return handler
+
+        return register
+
+
+def _word(route: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"app.{route} takes a string, not {value!r}. As a decorator it needs its brackets.")
+    return value
+
+
+def _check(handler: Callable[..., object], *params: str) -> None:
+    name = getattr(handler, "__name__", repr(handler))
+    wanted = f"`async def {name}({', '.join(params)})`"
+    if not (inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__)):
+        raise TypeError(f"The handler {name} would block every other lane. Write it as {wanted}.")
+    try:
+        inspect.signature(handler, follow_wrapped=False).bind(*params)
+    except TypeError:
+        raise TypeError(f"The handler {name} has the wrong parameters. Write it as {wanted}.") from None

@@ -1,0 +1,211 @@
+"""Calls and broadcasts from outside a handler: a web backend, a cron job, a task that outlives its handler.
+
+They go through the belt like any effect, so the caller needs Redis but no token.
+"""
+
+import asyncio
+import hashlib
+import os
+import re
+import secrets
+import threading
+from collections.abc import Coroutine, Iterable
+from functools import partial
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from tgbelt_core import blobs
+from tgbelt_core.calls import Calls, Progress
+from tgbelt_core.effects import Mark
+from tgbelt_core.methods import DOWNLOAD
+from tgbelt_core.settings import Settings
+from tgbelt_core.store import Store
+from worker_kit.errors import InDoubt, result_of
+from worker_kit.params import prepare
+
+T = TypeVar("T")
+
+_CHAT = re.compile(r"-?[1-9][0-9]{0,17}|@[A-Za-z][A-Za-z0-9_]{2,63}")
+
+
+class AsyncClient:
+    """What is not given comes from TGBELT_*. Methods raise `Unavailable` if Redis is away or full.
+
+    With a `key`, repeating a call within 48 hours is harmless: it is made once.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        self.store = Store(Settings.from_env(redis_url=redis_url, namespace=namespace))
+        self._calls = Calls(self.store)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self.store.link.close()
+
+    async def call(
+        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
+    ) -> None:
+        """Queue a call, and return once Redis has it. Calls to one chat are made in order."""
+        await self._queue(method, params, key, resend, wait=False)
+
+    async def request(
+        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
+    ) -> Any:
+        """Queue a call and wait for its result. Raises TelegramError or InDoubt."""
+        return result_of(await self.settled(method, params, key, resend))
+
+    async def settled(
+        self, method: str, params: dict[str, Any], key: str | None = None, resend: bool | None = None
+    ) -> Mark:
+        call_id, marked = await self._queue(method, params, key, resend, wait=True)
+        if not marked:
+            raise InDoubt(f"{method}: key {key!r} was first used by `call`, which keeps no result")
+        return await self._calls.mark_of(call_id)
+
+    async def download(self, file_id: str) -> bytes:
+        file = await self.request(DOWNLOAD, file_id=file_id)
+        return await blobs.pop(self.store, file["blob"], file["size"])
+
+    async def _queue(
+        self, method: str, params: dict[str, Any], key: str | None, resend: bool | None, *, wait: bool
+    ) -> tuple[str, bool]:
+        call = prepare(method, params, resend)
+        call.stored.awaited = wait
+        for file, upload in zip(call.stored.files, call.uploads, strict=True):
+            await blobs.put(self.store, file.blob, upload.data, from_client=True)
+        call_id = secrets.token_hex(12) if key is None else _id_of(key)
+        lane = "client:" + quote(str(params.get("chat_id") or call_id)[:64], safe="@", errors="replace")
+        marked = await self._calls.queue(
+            call_id, lane, call.stored, urgent=call.traits.urgent, keyed=key is not None, wait=wait
+        )
+        return call_id, marked
+
+    async def broadcast(
+        self,
+        chats: Iterable[int | str],
+        method: str = "sendMessage",
+        /,
+        *,
+        key: str | None = None,
+        resend: bool | None = None,
+        **params: Any,
+    ) -> str:
+        """Make one call to each chat, behind all replies. Gives the broadcast's id once Redis has the list.
+
+        A broadcast with the same `key` in the last 30 days is left as it is, and its id given.
+        """
+        call = prepare(method, params, resend)
+        if call.uploads:
+            raise ValueError("A broadcast takes no Upload. Send the file once, and broadcast its file_id.")
+        if "chat_id" in params or isinstance(chats, str | bytes):
+            raise TypeError("A broadcast takes a list of chats, and no chat_id.")
+        unique = list(dict.fromkeys(map(str, chats)))
+        if not unique:
+            raise ValueError("The broadcast has no chats.")
+        if bad := next((repr(chat) for chat in unique if not _CHAT.fullmatch(chat)), None):
+            raise ValueError(f"{bad} is neither a chat id nor a @name. Nothing was sent.")
+        broadcast_id = secrets.token_hex(6) if key is None else _id_of(key)
+        await self._calls.broadcast(broadcast_id, unique, call.stored)
+        return broadcast_id
+
+    async def progress(self, broadcast_id: str) -> Progress:
+        """Raises LookupError for a broadcast that is unknown, or ended over 30 days ago."""
+        return await self._progress(broadcast_id, cancel=False)
+
+    async def cancel(self, broadcast_id: str) -> Progress:
+        """Send no more of a broadcast."""
+        return await self._progress(broadcast_id, cancel=True)
+
+    async def _progress(self, broadcast_id: str, *, cancel: bool) -> Progress:
+        progress = await self._calls.progress(_id_of(broadcast_id), cancel=cancel)
+        if progress is None:
+            raise LookupError(f"There is no broadcast {broadcast_id!r}.")
+        return progress
+
+    async def unreached(self, broadcast_id: str) -> dict[int | str, str]:
+        """The chats that a broadcast could not reach, each with Telegram's reason."""
+        found = self._calls.unreached(_id_of(broadcast_id))
+        return {chat if chat.startswith("@") else int(chat): reason async for chat, reason in found}
+
+
+def _id_of(key: str) -> str:
+    """A key that is plain stands in Redis as it is."""
+    key = str(key)
+    if not key:
+        raise ValueError("A key cannot be empty.")
+    if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key):
+        return key
+    return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+class Client:
+    """`AsyncClient` for code that is not async. Threads may share it, and it survives a fork."""
+
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        self._make = partial(AsyncClient, redis_url, namespace=namespace)
+        self._async = self._make()
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._pid = os.getpid()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if loop := self._loop:
+            self._run(self._client().close())
+            self._loop = None
+            loop.call_soon_threadsafe(loop.stop)
+
+    def call(
+        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
+    ) -> None:
+        self._run(self._client().call(method, key=key, resend=resend, **params))
+
+    def request(
+        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
+    ) -> Any:
+        return self._run(self._client().request(method, key=key, resend=resend, **params))
+
+    def download(self, file_id: str) -> bytes:
+        return self._run(self._client().download(file_id))
+
+    def broadcast(self, chats: Iterable[int | str], method: str = "sendMessage", /, **options: Any) -> str:
+        # Listed here, because a lazy query belongs to the caller's thread.
+        chats = chats if isinstance(chats, str | bytes) else list(chats)
+        return self._run(self._client().broadcast(chats, method, **options))
+
+    def progress(self, broadcast_id: str) -> Progress:
+        return self._run(self._client().progress(broadcast_id))
+
+    def cancel(self, broadcast_id: str) -> Progress:
+        return self._run(self._client().cancel(broadcast_id))
+
+    def unreached(self, broadcast_id: str) -> dict[int | str, str]:
+        return self._run(self._client().unreached(broadcast_id))
+
+    def _client(self) -> AsyncClient:
+        with self._lock:
+            if self._pid != os.getpid():
+                self._async, self._loop, self._pid = self._make(), None, os.getpid()
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_serve, args=(self._loop,), name="tgbelt-client", daemon=True).start()
+            return self._async
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        assert self._loop is not None
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    loop.run_forever()
+    loop.close()

@@ -1,0 +1,157 @@
+"""What a handler is given."""
+
+import math
+from datetime import timedelta
+from typing import Any
+
+from tgbelt_core.methods import DOWNLOAD
+from tgbelt_core.updates import Json, Update
+from worker_kit.inputs import timer_payload
+from worker_kit.outcome import Effect, Outcome
+from worker_kit.stream import Stream
+
+MAX_TIMER_NAME = 200
+MAX_DELAY = 100 * 365 * 86400
+
+# By kind: the method that answers it, and that method's name for the query's id.
+_ANSWERS = {
+    "callback_query": ("answerCallbackQuery", "callback_query_id"),
+    "inline_query": ("answerInlineQuery", "inline_query_id"),
+    "shipping_query": ("answerShippingQuery", "shipping_query_id"),
+    "pre_checkout_query": ("answerPreCheckoutQuery", "pre_checkout_query_id"),
+}
+
+
+class Context:
+    """One input, and the outcome that its handler is building."""
+
+    __slots__ = ("_origin", "_outcome", "_streams", "album", "args", "key", "resources")
+
+    def __init__(self, update: Update, key: str, outcome: Outcome) -> None:
+        self._origin = update
+        self._outcome = outcome
+        self._streams = 0
+        self.key = key
+        """Names this input, the same on every rerun: for your own database writes and random seeds."""
+        self.args = ""
+        """What follows the command, or the prefix of the button's data."""
+        self.album: list[Json] = []
+        """In an album's handler, its messages in order."""
+        self.resources: Any = None
+        """What the worker's lifespan yielded."""
+
+    @property
+    def update(self) -> Json:
+        return self._origin.whole
+
+    @property
+    def data(self) -> Any:
+        """The update's payload, such as the message; or the timer's data."""
+        return self._origin.data
+
+    @property
+    def chat_id(self) -> int:
+        """The user's private chat if the update has no chat; 0 if it has no user either."""
+        return self._origin.chat_id
+
+    @property
+    def user_id(self) -> int:
+        """The id of a chat, where one acts for its sender."""
+        return self._origin.user_id
+
+    @property
+    def text(self) -> str:
+        """The message's text or caption; an album's first caption; else empty."""
+        if self._origin.kind != "callback_query":
+            for message in self.album or (self._origin.place,):
+                if isinstance(text := message.get("text") or message.get("caption"), str):
+                    return text
+        return ""
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The lane's JSON. Changes commit with the outcome."""
+        return self._outcome.state(self._outcome.lane)
+
+    @state.setter
+    def state(self, value: dict[str, Any]) -> None:
+        self._outcome.states[self._outcome.lane] = value
+
+    def call(self, method: str, /, *, resend: bool | None = None, **params: Any) -> Effect:
+        """Any Bot API method. `resend` says whether a call whose answer was lost is sent again."""
+        return self._outcome.add(method, params, resend)
+
+    def reply(self, text: str, *, resend: bool | None = None, **params: Any) -> Effect:
+        """Send a message to the same chat and topic."""
+        return self._outcome.add("sendMessage", {**self._address(), "text": text, **params}, resend)
+
+    def edit(self, text: str | None = None, **params: Any) -> Effect:
+        """Change the pressed message, or the one of `message_id`. With no text, only its buttons."""
+        method, target = "editMessageText", self._address()
+        target = {name: target[name] for name in ("chat_id", "business_connection_id") if name in target}
+        if "message_id" not in params:
+            if self._origin.kind != "callback_query":
+                raise TypeError("No button was pressed, so ctx.edit needs a message_id.")
+            message = self.data.get("message")
+            if message is None:
+                target = {"inline_message_id": self.data.get("inline_message_id")}
+            else:
+                target["message_id"] = message["message_id"]
+                # A message too old to be shown to the bot has date 0, and tells nothing.
+                if "text" not in message and message.get("date"):
+                    method = "editMessageCaption"
+        if text is None:
+            return self.call("editMessageReplyMarkup", **target | params)
+        return self.call(
+            method, **{**target, "text" if method == "editMessageText" else "caption": text, **params}
+        )
+
+    def answer(self, text: str | None = None, **params: Any) -> Effect:
+        """Answer the press, or the inline, shipping or pre-checkout query. It leaves at once."""
+        if self._origin.kind not in _ANSWERS:
+            raise TypeError(f"A {self._origin.kind} is no query, so it has no ctx.answer. Use ctx.reply.")
+        method, name = _ANSWERS[self._origin.kind]
+        return self.call(method, **{name: self._origin.data.get("id"), "text": text, **params})
+
+    def stream(self, **params: Any) -> Stream:
+        """A reply that grows: `async with ctx.stream() as out: out.write(...)`."""
+        self._streams += 1
+        return Stream(self._outcome, f"stream{self._streams}", self._address() | params)
+
+    async def download(self, file_id: str) -> bytes:
+        """The contents of a file that Telegram has. Raises TelegramError."""
+        file = await self._outcome.add(DOWNLOAD, {"file_id": file_id}, name="")
+        return await self._outcome.excused(self._outcome.port.take_file(file["blob"], file["size"]))
+
+    def schedule(self, name: str, after: float | timedelta, data: Any = None) -> None:
+        """Run the lane's timer `name` this long after the outcome commits, replacing any of that name."""
+        seconds = after.total_seconds() if isinstance(after, timedelta) else after
+        if math.isnan(seconds) or seconds > MAX_DELAY:
+            raise ValueError(
+                f"Timer {name!r}: `after` is {after}. Give the seconds from now, up to 100 years."
+            )
+        self._set_timer(name, (max(seconds, 0), timer_payload(name, data, self._origin)))
+
+    def unschedule(self, name: str) -> None:
+        """Cancel the lane's timer `name`, even if it has just come due."""
+        self._set_timer(name, None)
+
+    def _set_timer(self, name: str, timer: tuple[float, bytes] | None) -> None:
+        self._outcome.check_open()
+        if not isinstance(name, str) or not 0 < len(name) <= MAX_TIMER_NAME or not name.isprintable():
+            raise ValueError(f"A timer's name is 1 to {MAX_TIMER_NAME} printable characters, not {name!r}.")
+        self._outcome.timers[name] = timer
+
+    def _address(self) -> Json:
+        place = self._origin.place
+        if not self.chat_id or "guest_query_id" in place:
+            # A guest message's chat id may be that of another chat, which the reply would then reach.
+            raise TypeError(f"This {self._origin.kind} has no chat that the bot can write to. Use ctx.call.")
+        address: Json = {"chat_id": self.chat_id}
+        if place.get("is_topic_message"):
+            address["message_thread_id"] = place.get("message_thread_id")
+        if "business_connection_id" in place:
+            address["business_connection_id"] = place["business_connection_id"]
+        if "direct_messages_topic" in place:
+            address["direct_messages_topic_id"] = place["direct_messages_topic"].get("topic_id")
+        return address

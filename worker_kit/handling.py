@@ -1,0 +1,138 @@
+"""Run one input through its handler. The worker and TestBot both do it with this."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from tgbelt_core.outcomes import StateChange
+from worker_kit.context import Context
+from worker_kit.errors import StateError
+from worker_kit.inputs import Input
+from worker_kit.outcome import Effect, Outcome
+from worker_kit.router import Router, Target
+
+# Telegram gives these only seconds, so they are handled beside their lane.
+DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")
+# A handler is interrupted only once it has run this long, so that quick ones are never lost to a race.
+INTERRUPT_AFTER = 0.5
+
+INTERRUPTED = "interrupted"
+TIMED_OUT = "timed out"
+
+
+class Ending(NamedTuple):
+    """`result` is "handled", "noop", "failed", or the reason given to `Handling.stop`."""
+
+    result: str
+    states: list[StateChange]
+    error: BaseException | None = None
+
+
+class Handling:
+    def __init__(self, router: Router, item: Input, key: str, outcome: Outcome) -> None:
+        self._router = router
+        self._item = item
+        self.outcome = outcome
+        self.ctx = Context(item.update, key, outcome)
+        self.target: Target | None = None
+        self.began = time.monotonic()
+        self.stopped: str | None = None
+        self.stopped_at = 0.0
+        self._routing_error: Exception | None = None
+        self._task: asyncio.Task[object] | None = None
+        self._deadline = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.target.name if self.target else ""
+
+    @property
+    def timeout(self) -> float:
+        return self.target.timeout if self.target else self._router.timeout
+
+    @property
+    def overtime(self) -> float:
+        """Seconds past the time limit; negative until then."""
+        return self.outcome.clock() - self._deadline if self._task else -1.0
+
+    def route(self, username: str | None) -> Target | None:
+        try:
+            self.target = self._router.find(self._item, self.ctx, username)
+        except Exception as error:
+            self._routing_error = error
+        return self.target
+
+    def stop(self, reason: str) -> None:
+        """Cancel the handler, if it is running. What it has not committed is discarded."""
+        if self._task and not self.stopped:
+            self.stopped, self.stopped_at = reason, time.monotonic()
+            self._task.cancel()
+
+    async def run(self) -> Ending:
+        """Leaves the effects to commit in `outcome.queued`, and the timers in `outcome.timers`."""
+        target, outcome = self.target, self.outcome
+        if self._routing_error:
+            ending = Ending("failed", [], self._routing_error)
+        elif target:
+            ending = await self._call(lambda: target.route.handler(self.ctx))
+        else:
+            ending = Ending("noop", [])
+        if ending.result != "handled":
+            outcome.discard()
+        on_error = target.error_handler if target else self._router.app.error_handler
+        if on_error and isinstance(error := ending.error, Exception):
+            second = await self._call(lambda: on_error(self.ctx, error))
+            if second.result != "handled":
+                outcome.discard()
+            if second.error and second.error is not error:
+                error.add_note(f"The error handler failed too: {second.error!r}")
+            ending = ending._replace(states=second.states)
+
+        if ending.result == "handled":
+            for call in outcome.record.overwritten():
+                outcome.enqueue(Effect(outcome, call, "", None))
+        if self._is_unanswered_press() and ending.result in ("handled", "noop", "failed", INTERRUPTED):
+            # Or the button would spin until Telegram gave up. Nobody need hear if this is refused.
+            self.ctx.answer().call.stored.awaited = True
+        outcome.flush_answers()
+        outcome.close()
+        return ending
+
+    def _is_unanswered_press(self) -> bool:
+        update, outcome = self._item.update, self.outcome
+        if update.kind != "callback_query" or not isinstance(update.data, dict):
+            return False
+        return not outcome.answered and not outcome.record.holds("answerCallbackQuery")
+
+    async def _call(self, handler: Callable[[], Awaitable[object]]) -> Ending:
+        task = self._task = asyncio.current_task()
+        assert task is not None
+        self.stopped = None
+        self._deadline = self.outcome.clock() + self.timeout
+        try:
+            await handler()
+            ending = Ending("handled", self._state_changes())
+        except BaseException as error:
+            # SystemExit and a stray CancelledError are failures too. Only the worker's own end passes.
+            ending = Ending("failed", [], error)
+        finally:
+            self._task = None
+        if self.outcome.port.closing():
+            raise asyncio.CancelledError
+        # The commit comes next in this task, and must not look cancelled to the timeouts that it uses.
+        while task.cancelling():
+            task.uncancel()
+        if self.stopped == TIMED_OUT:
+            timeout = TimeoutError(f"the handler ran past its limit of {self.timeout:g} s")
+            return Ending("failed", [], timeout.with_traceback(ending.error and ending.error.__traceback__))
+        return Ending(self.stopped, []) if self.stopped else ending
+
+    def _state_changes(self) -> list[StateChange]:
+        if not self.outcome.states:
+            return []
+        changes = self.outcome.state_changes()
+        kind = self._item.update.kind
+        if changes and kind in DEADLINE_KINDS and not self.outcome.may_merge:
+            raise StateError(f"ctx.state is read-only for a {kind}, which is handled beside its lane.")
+        return changes

@@ -1,0 +1,189 @@
+"""What one run of a handler has asked for: effects, state and timers. Knows nothing of Redis.
+
+Effects wait here until the handler ends. One that is awaited leaves early through the port, together
+with those before it, so that the order holds.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Generator
+from typing import Any, Protocol, TypeVar
+
+from tgbelt_core.effects import Mark
+from tgbelt_core.outcomes import StateChange
+from worker_kit import state
+from worker_kit.errors import result_of
+from worker_kit.params import Prepared, prepare
+from worker_kit.record import Record
+
+T = TypeVar("T")
+
+# Of parameters that have not left yet: one script writes them all, and Redis does nothing else meanwhile.
+MAX_QUEUED_BYTES = 8 << 20
+
+
+class Effect:
+    """A call that will be made. Await it for the result, or leave it alone."""
+
+    __slots__ = ("_outcome", "_settled", "call", "identity", "mark", "queued")
+
+    def __init__(self, outcome: "Outcome", call: Prepared, identity: str, mark: Mark | None) -> None:
+        self._outcome = outcome
+        self._settled: asyncio.Event | None = None
+        self.call = call
+        # Empty for one that a rerun always sends again.
+        self.identity = identity
+        self.mark = mark
+        self.queued = mark is None
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._outcome.excused(self.result()).__await__()
+
+    async def settled(self) -> Mark:
+        if self.mark is None:
+            self._outcome.check_open()
+            self.call.stored.awaited = True
+            self._outcome.flush(self)
+            self._settled = self._settled or asyncio.Event()
+            await self._settled.wait()
+        assert self.mark is not None
+        return self.mark
+
+    async def result(self) -> Any:
+        return result_of(await self.settled())
+
+
+class Port(Protocol):
+    """How an outcome reaches the belt, or a test's stand-in for it."""
+
+    def send(self, effects: list[Effect], *, urgent: bool, progress: bool) -> None:
+        """Commit an early part, and in time pass each effect's mark to `Outcome.settle`."""
+
+    def closing(self) -> bool:
+        """Whether the process is dropping its work, so that a cancelled handler has not failed."""
+
+    async def read_state(self, lane: str) -> bytes: ...
+
+    async def take_file(self, blob: str, size: int) -> bytes: ...
+
+
+class Outcome:
+    def __init__(self, port: Port, lane: str, stored_state: bytes, marks: dict[bytes, bytes]) -> None:
+        self.port = port
+        self.lane = lane
+        self.record = Record(marks)
+        self.queued: list[Effect] = []
+        self.unsettled: dict[int, Effect] = {}
+        # By name: the delay in seconds and the payload, or None to cancel.
+        self.timers: dict[str, tuple[float, bytes] | None] = {}
+        self.states: dict[str, dict[str, Any]] = {}
+        self.stored_states = {lane: stored_state}
+        self.answered = False
+        self.closed = False
+        # Lets a query that is handled beside its lane change state all the same.
+        self.may_merge = False
+        self._queued_bytes = 0
+        self._waits = 0
+        self._waited = 0.0
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise RuntimeError("This handler has ended. From a task that outlives it, use AsyncClient.")
+
+    def add(
+        self, method: str, params: dict[str, Any], resend: bool | None = None, name: str | None = None
+    ) -> Effect:
+        """`name` stands for the parameters in the effect's identity. With "", no rerun will know it."""
+        self.check_open()
+        call = prepare(method, params, resend)
+        identity = "" if name == "" else self.record.identify(call, name)
+        effect = Effect(self, call, identity, self.record.replay(call, identity) if identity else None)
+        if call.traits.urgent and method.lower() == "answercallbackquery":
+            self.answered = True
+        if effect.queued:
+            self.enqueue(effect)
+            if call.traits.lifetime:
+                # Not this instant, so that an `await` on the same line is known when it leaves.
+                asyncio.get_running_loop().call_soon(self.flush, effect)
+        return effect
+
+    def enqueue(self, effect: Effect) -> None:
+        stored = effect.call.stored
+        self._queued_bytes += len(stored.params) + 64
+        if self._queued_bytes > MAX_QUEUED_BYTES:
+            raise ValueError("Over 8 MiB of effects are queued. Await one now and then, or use a broadcast.")
+        stored.n = self.record.next_number
+        self.record.next_number += 1
+        self.queued.append(effect)
+
+    def flush(self, effect: Effect) -> None:
+        """Send an effect early, after those queued before it unless it overtakes them."""
+        if not effect.queued:
+            return
+        urgent = effect.call.traits.urgent
+        before = [] if urgent else self.queued[: self.queued.index(effect)]
+        leaving = [*(other for other in before if not other.call.traits.urgent), effect]
+        for other in leaving:
+            other.queued = False
+            self.unsettled[other.call.stored.n] = other
+            self._queued_bytes -= len(other.call.stored.params) + 64
+        self.queued = [other for other in self.queued if other.queued]
+        self.port.send(leaving, urgent=urgent, progress=bool(effect.identity) and not self.record.departed)
+
+    def settle(self, n: int, mark: Mark) -> None:
+        if mark.settled and (effect := self.unsettled.pop(n, None)):
+            effect.mark = mark
+            if effect._settled:
+                effect._settled.set()
+
+    def flush_answers(self) -> None:
+        for effect in [effect for effect in self.queued if effect.call.traits.urgent]:
+            self.flush(effect)
+
+    def discard(self) -> None:
+        """Forget all that is not committed. Answers count as gone from the moment they are asked for."""
+        self.flush_answers()
+        for effect in self.queued:
+            effect.queued = False
+            effect.mark = Mark("doubt", effect.call.stored.method, "its handler failed before it left", b"")
+        self.queued, self.timers, self.states, self._queued_bytes = [], {}, {}, 0
+
+    def close(self) -> None:
+        """Tasks that outlive the handler and still wait for one of its effects will not hear of it."""
+        self.closed = True
+        for n, effect in list(self.unsettled.items()):
+            self.settle(
+                n, Mark("doubt", effect.call.stored.method, "its handler ended before the result came", b"")
+            )
+
+    def state(self, lane: str) -> dict[str, Any]:
+        if lane not in self.states:
+            self.states[lane] = state.decode(self.stored_states[lane])
+        return self.states[lane]
+
+    async def load_state(self, lane: str) -> dict[str, Any]:
+        """Any lane's state. Changes to it commit with this outcome."""
+        if lane not in self.stored_states:
+            self.stored_states.setdefault(lane, await self.port.read_state(lane))
+        return self.state(lane)
+
+    def state_changes(self) -> list[StateChange]:
+        """Raises StateError."""
+        changes = [(lane, self.stored_states[lane], state.encode(new)) for lane, new in self.states.items()]
+        return [change for change in changes if change[1] != change[2]]
+
+    async def excused(self, waiting: Awaitable[T]) -> T:
+        """Wait for the belt, with the handler's time limit on hold."""
+        if not self._waits:
+            self._waited -= time.monotonic()
+        self._waits += 1
+        try:
+            return await waiting
+        finally:
+            self._waits -= 1
+            if not self._waits:
+                self._waited += time.monotonic()
+
+    def clock(self) -> float:
+        """Seconds, on a clock that stands still during excused waits."""
+        return -self._waited if self._waits else time.monotonic() - self._waited

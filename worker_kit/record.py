@@ -1,0 +1,69 @@
+"""What earlier runs of a handler sent, so that a rerun does not send it again."""
+
+import json
+
+from tgbelt_core.effects import Mark
+from tgbelt_core.methods import Repeat
+from worker_kit.params import Prepared
+
+_EDITED = ("chat_id", "message_id", "inline_message_id")
+
+
+def mark_in(marks: dict[bytes, bytes], n: int) -> Mark | None:
+    mark = marks.get(b"%d" % n)
+    return Mark.parse(mark, marks.get(b"result:%d" % n, b"")) if mark else None
+
+
+class Record:
+    """An effect's identity is its fingerprint and the count of identical effects before it in the run."""
+
+    def __init__(self, marks: dict[bytes, bytes]) -> None:
+        self.next_number = 0
+        self.departed = False
+        # In the order sent. What a rerun asks for again is taken out.
+        self._left: dict[str, Mark] = {}
+        self._counts: dict[str, int] = {}
+        self._replayed_edits: dict[str, Prepared] = {}
+        for n in sorted(int(field) for field in marks if field.isdigit()):
+            self.next_number = n + 1
+            if (identity := marks.get(b"identity:%d" % n)) and (mark := mark_in(marks, n)):
+                self._left.pop(identity.decode(), None)
+                self._left[identity.decode()] = mark
+
+    def identify(self, call: Prepared, name: str | None) -> str:
+        fingerprint = name or call.fingerprint()
+        count = self._counts[fingerprint] = self._counts.get(fingerprint, 0) + 1
+        return f"{'spends:' if call.traits.spends else ''}{fingerprint}:{count}"
+
+    def replay(self, call: Prepared, identity: str) -> Mark | None:
+        """The recorded mark, or None if the effect is to be sent."""
+        if not self._left and not self._replayed_edits:
+            return None
+        self.departed = self.departed or identity != next(iter(self._left), identity)
+        mark = self._left.pop(identity, None)
+        target = _edit_target(call)
+        self._replayed_edits.pop(target, None)
+        # After a departure, something else may have been the last to touch what this one sets.
+        if mark is None or (self.departed and call.traits.repeat is Repeat.IDEMPOTENT):
+            if call.traits.spends and any(other.startswith("spends:") for other in self._left):
+                call.stored.withheld = "an earlier run of its handler made another call that spends"
+            return None
+        if target:
+            self._replayed_edits[target] = call
+        return mark
+
+    def overwritten(self) -> list[Prepared]:
+        """At a rerun's end: its replayed edits, if an earlier run went on to make edits that it did not."""
+        edited_later = any(mark.method.lower().startswith("edit") for mark in self._left.values())
+        calls, self._replayed_edits = list(self._replayed_edits.values()), {}
+        return calls if edited_later else []
+
+    def holds(self, method: str) -> bool:
+        return any(mark.method.lower() == method.lower() for mark in self._left.values())
+
+
+def _edit_target(call: Prepared) -> str:
+    if not call.stored.method.lower().startswith("edit"):
+        return ""
+    params = json.loads(bytes(call.stored.params))
+    return str([call.stored.method.lower(), *map(params.get, _EDITED)])

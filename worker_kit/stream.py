@@ -1,0 +1,112 @@
+"""A reply that grows while its handler writes to it.
+
+A task of its own shows the newest text, one call at a time, so a flood wait skips versions instead of
+queueing them. Its messages are known to a rerun by their place and not their text, so a rerun writes
+over them rather than sending them again.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Self
+
+from worker_kit.errors import TelegramError
+from worker_kit.outcome import Outcome
+
+# Telegram's limit, counted in UTF-16 units to be safe.
+MAX_TEXT = 4096
+# Seconds between versions: what Telegram lets a chat and a group have.
+PRIVATE_PACE, GROUP_PACE = 1.0, 3.5
+
+_EDITABLE = ("chat_id", "business_connection_id", "parse_mode", "link_preview_options", "reply_markup")
+
+
+class Stream:
+    def __init__(self, outcome: Outcome, name: str, params: dict[str, Any]) -> None:
+        self._outcome = outcome
+        self._name = name
+        self._params = params
+        self._chunks: list[str] = []
+        # The id of each message, and its text if that is known.
+        self._shown: list[tuple[int, str | None]] = []
+        self._changed = asyncio.Event()
+        self._ending = asyncio.Event()
+        self._task: asyncio.Task[None]
+
+    @property
+    def text(self) -> str:
+        """All that was written. Assign to it to replace that."""
+        return "".join(self._chunks)
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self._chunks.clear()
+        self.write(text)
+
+    def write(self, text: str) -> None:
+        """Add to the text. Never waits."""
+        if not isinstance(text, str):
+            raise TypeError(f"A stream takes str, not {type(text).__name__}.")
+        self._chunks.append(text)
+        self._changed.set()
+
+    async def __aenter__(self) -> Self:
+        self._task = asyncio.create_task(self._keep_showing())
+        return self
+
+    async def __aexit__(self, error: object, *_: object) -> None:
+        """Waits until the final text has landed, unless the block was left by an exception."""
+        if error is not None:
+            self._task.cancel()
+            return
+        self._ending.set()
+        self._changed.set()
+        await self._outcome.excused(self._task)
+
+    async def _keep_showing(self) -> None:
+        pace = GROUP_PACE if str(self._params["chat_id"]).startswith(("-", "@")) else PRIVATE_PACE
+        while True:
+            await self._changed.wait()
+            if self._ending.is_set():
+                return await self._show()
+            self._changed.clear()
+            # Half-written markup is refused, and may be whole by the next version.
+            with suppress(TelegramError):
+                await self._show()
+            if self._shown:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._ending.wait(), pace)
+
+    async def _show(self) -> None:
+        pages = _pages(self.text)
+        editable = {name: self._params[name] for name in _EDITABLE if name in self._params}
+        for index, page in enumerate(pages):
+            if index == len(self._shown):
+                send = self._outcome.add(
+                    "sendMessage", self._params | {"text": page}, name=f"{self._name}.{index}"
+                )
+                replayed = send.mark is not None
+                sent = await send.result()
+                self._shown.append((sent["message_id"], None if replayed else page))
+            message_id, shown = self._shown[index]
+            if shown != page:
+                edit = editable | {"message_id": message_id, "text": page}
+                await self._outcome.add("editMessageText", edit, name="").result()
+                self._shown[index] = (message_id, page)
+        while len(self._shown) > max(len(pages), 1):
+            spare = {"chat_id": self._params["chat_id"], "message_id": self._shown.pop()[0]}
+            await self._outcome.add("deleteMessage", spare, name="").result()
+
+
+def _pages(text: str) -> list[str]:
+    """Cut at a line or a word where there is one. A full page never changes as the text grows."""
+    pages, start = [], 0
+    while start < len(text):
+        units = text[start : start + MAX_TEXT].encode("utf-16-le", errors="replace")[: 2 * MAX_TEXT]
+        page = units.decode("utf-16-le", errors="ignore")
+        if start + len(page) < len(text):
+            cut = page.rfind("\n", len(page) // 2) + 1 or page.rfind(" ", len(page) // 2) + 1
+            page = page[: cut or None]
+        start += len(page)
+        if page.strip():
+            pages.append(page.strip())
+    return pages
