@@ -1,0 +1,3 @@
+from tgbelt_cli.main import main
+
+main()

@@ -1,0 +1,61 @@
+"""Logs: a JSON object a line, or plain lines on a terminal. A bot's own logs go the same way."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from tgbelt_core.logs import WORKING_ON
+
+
+def _add_input(logger: object, method: str, event: EventDict) -> EventDict:
+    if working_on := WORKING_ON.get():
+        event.setdefault("update_id", working_on[0].decode(errors="replace"))
+        event.setdefault("lane", working_on[1].decode(errors="replace"))
+    return event
+
+
+def _escape(logger: object, method: str, event: EventDict) -> EventDict:
+    """Keep whatever a user typed from steering the terminal."""
+    for name in ("event", "stack", "exception"):
+        if isinstance(text := event.get(name), str):
+            event[name] = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return event
+
+
+def configure(role: str, level: str) -> None:
+    renderers: list[Processor] = [structlog.processors.JSONRenderer()]
+    if sys.stderr.isatty():
+        renderers = [
+            _escape,
+            structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback),
+        ]
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                structlog.processors.TimeStamper("iso"),
+                structlog.stdlib.add_log_level,
+                lambda logger, method, event: {**event, "role": role},
+                structlog.stdlib.ExtraAdder(),
+                _add_input,
+                structlog.processors.format_exc_info,
+            ],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *renderers],
+        )
+    )
+    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+    # These log the URL of each call, which holds the token, or Redis's arguments, which hold messages.
+    for name in (
+        "httpx",
+        "httpcore",
+        "pyreqwest",
+        "reqwest",
+        "hyper",
+        "hyper_util",
+        "redis",
+        "asyncio",
+        "uvicorn",
+    ):
+        logging.getLogger(name).setLevel(logging.WARNING)

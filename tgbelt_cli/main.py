@@ -1,0 +1,70 @@
+"""The `tgbelt` command. Each subcommand imports what it needs when it runs, so that help is quick
+and a worker never imports our `ingest` or `dispatcher`, whose names bots often use for their own files.
+"""
+
+import importlib
+import sys
+
+import click
+
+from tgbelt_core.errors import ConfigError, Unavailable
+
+# In the order that help lists them.
+_COMMANDS = {
+    "demo": "demo",
+    "dev": "dev",
+    "ingest": "roles",
+    "worker": "roles",
+    "dispatcher": "roles",
+    "poll": "roles",
+    "webhook": "webhook",
+    "status": "status",
+    "trace": "trace",
+    "dead": "dead",
+    "send": "send",
+    "broadcast": "broadcast",
+    "reshard": "reshard",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"tgbelt_cli.{_COMMANDS[cmd_name]}"), cmd_name
+        )
+        return command
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="tgbelt")
+def tgbelt() -> None:
+    """A durable conveyor for Telegram bots. Each setting is a flag and a TGBELT_* variable."""
+
+
+def main() -> None:
+    try:
+        sys.exit(tgbelt(prog_name="tgbelt", standalone_mode=False))
+    except click.Abort:
+        sys.exit(130)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        click.echo(f"tgbelt: {error.format_message()}", err=True)
+        sys.exit(error.exit_code)
+    except (ConfigError, Unavailable, ExceptionGroup) as error:
+        cause: Exception = error
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        if isinstance(cause, Unavailable):
+            sys.exit(f"tgbelt: {str(cause).rstrip('.')}. Check the server and TGBELT_REDIS_URL.")
+        if isinstance(cause, ConfigError):
+            sys.exit(f"tgbelt: {cause}")
+        raise

@@ -1,0 +1,116 @@
+"""The commands that start the three roles."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tgbelt_cli.options import api_options, belt_options, option, secret_option, stack
+from tgbelt_core.settings import Settings
+
+if TYPE_CHECKING:
+    from tgbelt_cli.service import Service
+    from tgbelt_core.bot_api import BotApi
+
+_LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
+
+service_options = stack(option("--log-level", type=_LEVELS, default="info"))
+_member_options = stack(
+    option(
+        "--lease", type=float, default=5.0, help="Seconds of silence after which this process is expelled."
+    ),
+    option("--grace", type=float, default=60.0, help="Seconds that running work gets after SIGTERM."),
+)
+
+
+@click.command()
+@option("--host", default="127.0.0.1")
+@option("--port", type=click.IntRange(0, 65535), default=8080)
+@secret_option
+@belt_options
+@service_options
+def ingest(settings: Settings, host: str, port: int, webhook_secret: str | None, **more: Any) -> None:
+    """Store the updates that Telegram posts to /webhook."""
+    import anyio
+    import uvicorn
+
+    from tgbelt_cli.service import import_role, listen, serve
+
+    app = import_role("ingest").create_app(webhook_secret, **vars(settings))
+
+    async def work(service: "Service") -> None:
+        await service.store.open()
+        listener = listen(host, port, "--host and --port")
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            # Longer than Telegram and proxies keep an idle connection, so that they close it first.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=15,
+        )
+        server = uvicorn.Server(config)
+        config.load()
+        server.lifespan = config.lifespan_class(config)
+        await server.startup([listener])
+        service.ready(port=listener.getsockname()[1])
+        await service.stop.wait()
+        with anyio.CancelScope(shield=True):
+            await server.shutdown([listener])
+
+    serve("ingest", settings, work, **more)
+
+
+@click.command()
+@click.argument("target", metavar="MODULE:ATTRIBUTE")
+@option("--concurrency", type=click.IntRange(1), default=8000, help="Handlers that may run at once.")
+@belt_options
+@_member_options
+@service_options
+def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> None:
+    """Run a bot's handlers. Start as many as you need."""
+    from tgbelt_cli import bots
+    from tgbelt_cli.service import serve
+    from worker_kit import role
+
+    # So that a Client in the bot's code finds the same belt when it was named by flags.
+    os.environ.update(TGBELT_REDIS_URL=settings.redis_url, TGBELT_NAMESPACE=settings.namespace)
+    os.environ.update(TGBELT_ALLOW_VOLATILE=str(int(settings.allow_volatile)))
+    app = bots.load(target)
+    serve("worker", settings, lambda s: role.run(app, s.store, concurrency, s.stop, s.ready), **more)
+
+
+@click.command()
+@api_options
+@option(
+    "--rate-chat", metavar="RATE", default="1/s", help="Messages to one chat, after a burst of 3; or none."
+)
+@option("--rate-group", metavar="RATE", default="20/min", help="Messages to one group or channel.")
+@option(
+    "--rate-broadcast", metavar="RATE", default="30/s", help="Broadcasts, and all messages under the brake."
+)
+@option("--rate-global", metavar="RATE", default="none", help="All messages.")
+@option("--calls", type=click.IntRange(1, 10_000), default=128, help="Calls in flight.")
+@belt_options
+@_member_options
+@service_options
+def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int, **more: Any) -> None:
+    """Make the calls that handlers ask for. Start as many as you need."""
+    from tgbelt_cli.service import import_role, serve
+    from tgbelt_core.marks import Rate, Rates
+
+    gates = ("chat", "group", "broadcast", "global")
+    rates = Rates(*(Rate.parse(f"TGBELT_RATE_{gate.upper()}", more.pop(f"rate_{gate}")) for gate in gates))
+    run = import_role("dispatcher").run
+
+    async def work(service: "Service") -> None:
+        async with make_api() as api:
+            await run(service.store, api, rates, calls, service.stop, service.ready)
+
+    serve("dispatcher", settings, work, **more)

@@ -1,0 +1,81 @@
+"""What every long-running command does around its work: logs, signals, the event loop."""
+
+import asyncio
+import gc
+import importlib
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+import anyio
+import uvloop
+
+from tgbelt_cli import logs
+from tgbelt_core.errors import ConfigError
+from tgbelt_core.membership import Member
+from tgbelt_core.settings import Settings
+from tgbelt_core.store import Store
+
+log = logging.getLogger("tgbelt")
+
+
+@dataclass
+class Service:
+    store: Store
+    stop: anyio.Event
+    member: Member | None = None
+    started: bool = False
+
+    def ready(self, member: Member | None = None, **about: object) -> None:
+        self.member, self.started = member, True
+        # What is alive now lives for good; and collecting young objects in the thousands costs less.
+        gc.freeze()
+        gc.set_threshold(20_000, 10, 10)
+        log.info("ready", extra={"member": member.name, **about} if member else about)
+
+
+def serve(
+    role: str, settings: Settings, work: Callable[[Service], Awaitable[None]], *, log_level: str
+) -> None:
+    """Run `work` until it returns. The first SIGTERM or SIGINT asks it to; the second ends the process."""
+    logs.configure(role, log_level)
+
+    async def main() -> None:
+        async with Store(settings) as store:
+            service = Service(store, anyio.Event())
+
+            def on_signal(number: int) -> None:
+                if service.stop.is_set() or not service.started:
+                    os._exit(128 + number)
+                service.stop.set()
+
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+            await work(service)
+
+    uvloop.run(main())
+    log.info("stopped")
+
+
+def listen(host: str, port: int, flag: str) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise ConfigError(f"Cannot listen on {host}:{port} ({reason}). Choose another with {flag}.") from None
+
+
+def import_role(name: str) -> ModuleType:
+    """Import our `ingest` or `dispatcher`, even if PYTHONPATH leads to a bot's own file of that name."""
+    sys.path.insert(0, str(Path(__file__).parent.parent))
+    try:
+        return importlib.import_module(name)
+    finally:
+        del sys.path[0]
