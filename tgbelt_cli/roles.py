@@ -114,3 +114,20 @@ def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int,
             await run(service.store, api, rates, calls, service.stop, service.ready)
 
     serve("dispatcher", settings, work, **more)
+
+
+@click.command()
+@api_options
+@belt_options
+@service_options
+def poll(settings: Settings, make_api: Callable[[], "BotApi"], **more: Any) -> None:
+    """Fetch updates by long polling, in place of an ingest. Start one."""
+    from tgbelt_cli.service import import_role, serve
+
+    run = import_role("ingest.polling").poll
+
+    async def work(service: "Service") -> None:
+        async with make_api() as api:
+            await run(service.store, api, service.stop, service.ready)
+
+    serve("poll", settings, work, **more)

@@ -1,0 +1,93 @@
+"""Long polling. The offset is the only acknowledgement, so it moves only past what Redis has."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+
+import anyio
+import msgspec
+
+from tgbelt_core import updates
+from tgbelt_core.bot_api import Answer, BotApi
+from tgbelt_core.errors import ConfigError
+from tgbelt_core.inputs import Appender
+from tgbelt_core.kinds import handled_kinds
+from tgbelt_core.store import Store
+
+log = logging.getLogger("tgbelt")
+
+WAIT = 25
+LONGEST_DELAY = 10.0
+
+_WEBHOOK_IS_SET = (
+    "This bot has a webhook, and Telegram does not allow polling beside one. "
+    "Use another bot's token, or stop its delivery with `tgbelt webhook delete`."
+)
+
+
+class _Numbered(msgspec.Struct):
+    update_id: int
+
+
+async def poll(store: Store, api: BotApi, stop: anyio.Event, ready: Callable[[], None]) -> None:
+    """Store the bot's updates until `stop` is set. Raises `ConfigError` if Telegram won't be polled."""
+    # Telegram first: a mistyped token must not be stored as the belt's bot.
+    answer = await api.call("getWebhookInfo", timeout=15)
+    if answer.status != 200:
+        raise refused(answer)
+    if msgspec.json.decode(answer.body).get("url"):
+        raise ConfigError(_WEBHOOK_IS_SET)
+    await store.open(bot_id=api.bot_id)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(_keep_polling, store, api)
+        ready()
+        await stop.wait()
+        # Safe at any point: what is not confirmed comes again, and is not stored twice.
+        tasks.cancel_scope.cancel()
+
+
+def refused(answer: Answer) -> ConfigError:
+    """The line for a call to Telegram that a command cannot do without."""
+    if answer.status < 0:
+        return ConfigError(f"The Bot API did not answer ({answer.description}). Check TGBELT_API_URL.")
+    advice = " Check TGBELT_TOKEN and TGBELT_API_URL." if answer.status in (401, 404) else ""
+    return ConfigError(f"Telegram said {answer.status} {answer.description.rstrip('.')}.{advice}")
+
+
+async def _keep_polling(store: Store, api: BotApi) -> None:
+    appender = Appender(store)
+    offset = 0
+    while True:
+        # Telegram drops a kind that is left out, and a worker may learn one in the middle of a poll.
+        kinds = sorted({*updates.KINDS, *await store.persist(partial(handled_kinds, store))})
+        if batch := await _fetch(api, offset, kinds):
+            await store.persist(partial(_append, appender, batch))
+            # From this batch and never the highest seen: ids can start again lower.
+            offset = msgspec.json.decode(batch[-1], type=_Numbered).update_id + 1
+
+
+async def _fetch(api: BotApi, offset: int, kinds: list[str]) -> list[bytes]:
+    params = msgspec.json.encode({"offset": offset, "timeout": WAIT, "allowed_updates": kinds})
+    delay, trouble = 0.1, ""
+    while (answer := await api.call("getUpdates", params, timeout=WAIT + 15)).status != 200:
+        _refuse_if_lasting(answer)
+        if trouble != answer.description:
+            trouble = answer.description
+            log.warning("polling failed", extra={"reason": trouble})
+        await anyio.sleep(answer.retry_after or delay)
+        delay = min(2 * delay, LONGEST_DELAY)
+    if trouble:
+        log.info("polling again")
+    return [bytes(update) for update in msgspec.json.decode(answer.body, type=list[msgspec.Raw])]
+
+
+def _refuse_if_lasting(answer: Answer) -> None:
+    if answer.status == 409 and "webhook" in answer.description.lower():
+        raise ConfigError(_WEBHOOK_IS_SET)
+    if answer.status == 401:
+        raise refused(answer)
+
+
+async def _append(appender: Appender, batch: list[bytes]) -> None:
+    await asyncio.gather(*map(appender.append, batch))
