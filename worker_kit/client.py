@@ -34,8 +34,16 @@ class AsyncClient:
     With a `key`, repeating a call within 48 hours is harmless: it is made once.
     """
 
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        self.store = Store(Settings.from_env(redis_url=redis_url, namespace=namespace))
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        namespace: str | None = None,
+        allow_volatile: bool | None = None,
+    ) -> None:
+        self.store = Store(
+            Settings.from_env(redis_url=redis_url, namespace=namespace, allow_volatile=allow_volatile)
+        )
         self._calls = Calls(self.store)
 
     async def __aenter__(self) -> Self:
@@ -146,8 +154,14 @@ def _id_of(key: str) -> str:
 class Client:
     """`AsyncClient` for code that is not async. Threads may share it, and it survives a fork."""
 
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        self._make = partial(AsyncClient, redis_url, namespace=namespace)
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        namespace: str | None = None,
+        allow_volatile: bool | None = None,
+    ) -> None:
+        self._make = partial(AsyncClient, redis_url, namespace=namespace, allow_volatile=allow_volatile)
         self._async = self._make()
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None

@@ -149,12 +149,14 @@ class Outcome:
         self.queued, self.timers, self.states, self._queued_bytes = [], {}, {}, 0
 
     def close(self) -> None:
-        """Tasks that outlive the handler and still wait for one of its effects will not hear of it."""
+        """Take no more. Only the effects that some task is still waiting for stay unsettled."""
         self.closed = True
+        self.unsettled = {n: effect for n, effect in self.unsettled.items() if effect._settled}
+
+    def abandon(self) -> None:
+        """Tell those tasks that no mark will come."""
         for n, effect in list(self.unsettled.items()):
-            self.settle(
-                n, Mark("doubt", effect.call.stored.method, "its handler ended before the result came", b"")
-            )
+            self.settle(n, Mark("doubt", effect.call.stored.method, "its input was taken away", b""))
 
     def state(self, lane: str) -> dict[str, Any]:
         if lane not in self.states:

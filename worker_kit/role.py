@@ -70,6 +70,8 @@ class _Worker:
         self._handlers, self._urgent = Pool(concurrency), Pool(concurrency)
         self._suspects = {Pool(limit): reruns for reruns, limit in SUSPECT_STEPS}
         self._runs: dict[tuple[int, bytes], Run] = {}
+        # Those of running handlers, and of ended ones whose tasks still wait for an effect.
+        self._outcomes: dict[tuple[int, bytes], Outcome] = {}
         self._by_task: dict[object, Run] = {}
         self._timer_set = asyncio.Event()
         self._member.about["kinds"] = " ".join(router.kinds)
@@ -107,12 +109,12 @@ class _Worker:
                     _note_interrupter(lane, entry.id, fields)
 
     def hear(self, message: Fields) -> None:
-        run = b"input" in message and self._runs.get((int(message[b"p"]), message[b"input"]))
-        if not run or not run.handling:
-            return
-        if message[b"what"] == b"mark":
-            run.handling.outcome.settle(int(message[b"n"]), Mark.parse(message[b"mark"], message[b"result"]))
-        else:
+        place = (int(message.get(b"p", -1)), message.get(b"input", b""))
+        if message[b"what"] == b"mark" and (outcome := self._outcomes.get(place)):
+            outcome.settle(int(message[b"n"]), Mark.parse(message[b"mark"], message[b"result"]))
+            if place not in self._runs and not outcome.unsettled:
+                del self._outcomes[place]
+        elif message[b"what"] == b"interrupt" and (run := self._runs.get(place)):
             _note_interrupter(run.lane, message[b"by"], message)
 
     async def turn(self, lane: Lane) -> Next:
@@ -155,6 +157,7 @@ class _Worker:
         handling = run.handling = Handling(self._router, item, run.key, outcome)
         place, task = (run.lane.partition, run.ids[0]), asyncio.current_task()
         self._runs[place] = self._by_task[task] = run
+        self._outcomes[place] = outcome
         try:
             target = handling.route(self._member.username)
             if target and target.route.sort == "album" and not await self._gather(run, item, handling):
@@ -164,7 +167,10 @@ class _Worker:
             how = await run.commit(ending, outcome)
         finally:
             del self._runs[place], self._by_task[task]
-            run.abandon()
+            if not run.committed:
+                run.abandon()
+            if not outcome.unsettled:
+                del self._outcomes[place]
         if any(timer and timer[0] < 1 for timer in outcome.timers.values()):
             self._timer_set.set()
         return how

@@ -36,6 +36,7 @@ class Run:
         self.update_ids = fields.get(b"update_id", b"")
         self.handling: Handling | None = None
         self.rechecked = 0.0
+        self.committed = False
 
     @property
     def key(self) -> str:
@@ -97,6 +98,9 @@ class Run:
     def abandon(self) -> None:
         for task in self._sending:
             task.cancel()
+        if self.handling:
+            self.handling.outcome.close()
+            self.handling.outcome.abandon()
 
     async def commit(self, ending: Ending, outcome: Outcome | None = None) -> Next:
         if ending.result in (LOST, GONE):
@@ -137,6 +141,7 @@ class Run:
             except StateError as error:
                 return await self.commit(Ending("failed", [], error))
         if reply == b"committed":
+            self.committed = True
             metrics.INPUTS[ending.result].inc()
         return Next.LOST if reply == b"lost" else Next.DONE
 
