@@ -1,0 +1,79 @@
+"""Mute whoever joins a group until they solve a sum, and remove them if they fail or take too long.
+
+The bot must be an administrator. A `chat_member` update is in the lane of the member, whoever added
+them, so the join, the press and the timer share one state.
+"""
+
+import os
+import random
+
+from worker_kit import Context, TelegramError, Worker, keyboard
+
+SECONDS = float(os.environ.get("CAPTCHA_SECONDS", "60"))
+
+app = Worker()
+
+
+def is_in(member: dict[str, object]) -> bool:
+    return member["status"] in ("member", "administrator", "creator") or bool(member.get("is_member"))
+
+
+def has_joined(ctx: Context) -> bool:
+    # One who comes back restricted is left alone, or solving the sum would lift an administrator's mute.
+    return not is_in(ctx.data["old_chat_member"]) and ctx.data["new_chat_member"]["status"] == "member"
+
+
+@app.on("chat_member", when=has_joined)
+async def challenge(ctx: Context) -> None:
+    try:
+        await restrict(ctx, allowed=False)
+    except TelegramError as error:
+        ctx.reply(f"I cannot check newcomers: {error.description}")
+        return
+    # Seeded, so that a rerun asks for the same message and it is not sent twice.
+    dice = random.Random(ctx.key)
+    sums = dice.sample(range(5, 20), 4)
+    right, first = dice.choice(sums), dice.randint(1, 4)
+    name = ctx.data["new_chat_member"]["user"]["first_name"]
+    sent = await ctx.reply(
+        f"{name}, what is {first} + {right - first}? You have {SECONDS:g} seconds.",
+        reply_markup=keyboard([(str(each), f"sum:{each}") for each in sums]),
+    )
+    ctx.state = {"right": str(right), "message_id": sent["message_id"]}
+    ctx.schedule("too_late", after=SECONDS)
+
+
+@app.button("sum:")
+async def press(ctx: Context) -> None:
+    if ctx.state.get("message_id") != ctx.data["message"]["message_id"]:
+        ctx.answer("This sum is for someone else.")
+    elif ctx.args == ctx.state["right"]:
+        ctx.answer("Welcome!")
+        await restrict(ctx, allowed=True)
+        clear(ctx)
+    else:
+        await remove(ctx)
+
+
+@app.timer("too_late")
+async def remove(ctx: Context) -> None:
+    ctx.call("banChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id)
+    ctx.call("unbanChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id, only_if_banned=True)
+    clear(ctx)
+
+
+def clear(ctx: Context) -> None:
+    ctx.call("deleteMessage", chat_id=ctx.chat_id, message_id=ctx.state["message_id"])
+    ctx.unschedule("too_late")
+    ctx.state.clear()
+
+
+async def restrict(ctx: Context, *, allowed: bool) -> None:
+    # Telegram lifts a restriction only when every permission is granted.
+    rights = (
+        "send_messages send_audios send_documents send_photos send_videos send_video_notes send_voice_notes "
+        "send_polls send_other_messages add_web_page_previews change_info invite_users pin_messages "
+        "manage_topics"
+    )
+    permissions = {f"can_{right}": allowed for right in rights.split()}
+    await ctx.call("restrictChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id, permissions=permissions)
