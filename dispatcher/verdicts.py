@@ -33,7 +33,6 @@ _ALREADY = (
     "poll has already been closed",
     "user_already_participant",
     "charge_already_refunded",
-    "sent message was immediately deleted",
 )
 # Refusals that our own earlier try explains, if there may have been one.
 _ALREADY_AFTER_DOUBT = ("hide_requester_missing", "name is already occupied", "message to unpin not found")
@@ -48,7 +47,7 @@ def judge(answer: Answer, traits: Traits, *, resend: bool | None = None, doubted
     if status == 200:
         return Verdict.DONE
     said = answer.description.lower()
-    if any(text in said for text in (*_ALREADY, *(_ALREADY_AFTER_DOUBT if doubted else ()))):
+    if _holds_already(said, traits, doubted):
         return Verdict.ALREADY
     if status in (UNSENT, 408):
         return Verdict.RETRY
@@ -67,3 +66,15 @@ def judge(answer: Answer, traits: Traits, *, resend: bool | None = None, doubted
     if "query is too old" in said:
         return Verdict.EXPIRED
     return Verdict.BLOCKED if any(text in said for text in _GONE) else Verdict.FAILED
+
+
+def _holds_already(said: str, traits: Traits, doubted: bool) -> bool:
+    if "sent message was immediately deleted" in said:
+        return True
+    # A description can quote the user's markup, which must not pass for one of these.
+    if traits.repeat is Repeat.UNSAFE or '"' in said:
+        return False
+    # Unlike "message to edit not found", this comes after an edit was made and its message then vanished.
+    if traits.counted and said.endswith(": message not found"):
+        return True
+    return any(text in said for text in (*_ALREADY, *(_ALREADY_AFTER_DOUBT if doubted else ())))

@@ -1,0 +1,68 @@
+import pytest
+
+from dispatcher.verdicts import Verdict, judge
+from tgbelt_core.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.methods import Repeat, traits_of
+
+
+def said(status, description="", **more):
+    return Answer(status, b"", description, **more)
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "options", "verdict"),
+    [
+        ("sendMessage", said(200), {}, Verdict.DONE),
+        ("editMessageText", said(400, "Bad Request: message is not modified: ..."), {}, Verdict.ALREADY),
+        ("deleteMessage", said(400, "Bad Request: message to delete not found"), {}, Verdict.ALREADY),
+        ("editForumTopic", said(400, "Bad Request: TOPIC_NOT_MODIFIED"), {}, Verdict.ALREADY),
+        ("editMessageText", said(400, "Bad Request: message to edit not found"), {}, Verdict.FAILED),
+        ("editMessageText", said(400, "Bad Request: message not found"), {}, Verdict.ALREADY),
+        ("pinChatMessage", said(400, "Bad Request: message not found"), {}, Verdict.FAILED),
+        ("declineChatJoinRequest", said(400, "HIDE_REQUESTER_MISSING"), {}, Verdict.FAILED),
+        ("declineChatJoinRequest", said(400, "HIDE_REQUESTER_MISSING"), {"doubted": True}, Verdict.ALREADY),
+        ("sendMessage", said(400, 'Bad Request: Unsupported start tag "not_modified"'), {}, Verdict.FAILED),
+        (
+            "sendMessage",
+            said(500, "Internal Server Error: sent message was immediately deleted"),
+            {},
+            Verdict.ALREADY,
+        ),
+        ("answerCallbackQuery", said(400, "Bad Request: query is too old and ..."), {}, Verdict.EXPIRED),
+        ("sendMessage", said(403, "Forbidden: bot was blocked by the user"), {}, Verdict.BLOCKED),
+        ("sendMessage", said(403, "Forbidden: bot was kicked from the group chat"), {}, Verdict.FAILED),
+        ("sendMessage", said(400, "upgraded", migrate_to=-100), {}, Verdict.MIGRATED),
+        ("sendMessage", said(429, retry_after=8), {}, Verdict.WAIT),
+        ("sendGift", said(429, retry_after=3), {}, Verdict.WAIT),
+        ("sendGift", said(429, retry_after=8), {}, Verdict.DOUBT),
+        ("sendGift", said(UNSENT), {}, Verdict.RETRY),
+        ("sendGift", said(LOST), {}, Verdict.DOUBT),
+        ("sendGift", said(502), {"resend": True}, Verdict.RESEND),
+        ("sendMessage", said(502, f"HTTP 502, {FOREIGN}"), {}, Verdict.RESEND),
+        ("sendMessage", said(LOST), {"resend": False}, Verdict.DOUBT),
+        ("getChat", said(LOST), {"resend": False}, Verdict.RESEND),
+        ("sendMessage", said(401, "Unauthorized"), {}, Verdict.HALT),
+        ("sendMessage", said(400, "Logged out"), {}, Verdict.HALT),
+        ("sendMessage", said(404, "Not Found"), {}, Verdict.HALT),
+        ("sendMessage", said(403, f"HTTP 403, {FOREIGN}"), {}, Verdict.HALT),
+        ("sendMesage", said(404, "Not Found: method not found"), {}, Verdict.FAILED),
+        ("sendVideo", said(413, f"HTTP 413, {FOREIGN}"), {}, Verdict.FAILED),
+    ],
+)
+def test_what_telegram_said_gives_the_verdict(method, answer, options, verdict):
+    assert judge(answer, traits_of(method, {}), **options) is verdict
+
+
+def test_methods_are_classed_by_name_and_parameters():
+    assert traits_of("inventedTomorrow", {}).repeat is Repeat.UNSAFE
+    assert traits_of("unpinChatMessage", {}).repeat is Repeat.UNSAFE
+    assert traits_of("UNPINCHATMESSAGE", {"message_id": 1}).repeat is Repeat.IDEMPOTENT
+    assert traits_of("sendMessage", {"allow_paid_broadcast": True}).spends
+    assert [traits_of(m, {}).counted for m in ("sendPhoto", "editMessageText", "sendChatAction")] == [
+        True,
+        True,
+        False,
+    ]
+    assert [traits_of(m, {}).reserved for m in ("close", "closeForumTopic")] == [True, False]
+    with pytest.raises(ValueError, match="not the name of a Bot API method"):
+        traits_of("getMe/../setWebhook", {})
