@@ -1,8 +1,9 @@
 """Long polling. The offset is the only acknowledgement, so it moves only past what Redis has."""
 
 import asyncio
+import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import anyio
@@ -12,7 +13,7 @@ from tgbelt_core import updates
 from tgbelt_core.bot_api import Answer, BotApi
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.inputs import Appender
-from tgbelt_core.kinds import handled_kinds
+from tgbelt_core.queries import handled_kinds
 from tgbelt_core.store import Store
 
 log = logging.getLogger("tgbelt")
@@ -25,9 +26,7 @@ _WEBHOOK_IS_SET = (
     "Use another bot's token, or stop its delivery with `tgbelt webhook delete`."
 )
 
-
-class _Numbered(msgspec.Struct):
-    update_id: int
+_read_value = json.JSONDecoder().raw_decode
 
 
 async def poll(store: Store, api: BotApi, stop: anyio.Event, ready: Callable[[], None]) -> None:
@@ -64,7 +63,7 @@ async def _keep_polling(store: Store, api: BotApi) -> None:
         if batch := await _fetch(api, offset, kinds):
             await store.persist(partial(_append, appender, batch))
             # From this batch and never the highest seen: ids can start again lower.
-            offset = msgspec.json.decode(batch[-1], type=_Numbered).update_id + 1
+            offset = updates.parse(batch[-1]).whole["update_id"] + 1
 
 
 async def _fetch(api: BotApi, offset: int, kinds: list[str]) -> list[bytes]:
@@ -79,7 +78,16 @@ async def _fetch(api: BotApi, offset: int, kinds: list[str]) -> list[bytes]:
         delay = min(2 * delay, LONGEST_DELAY)
     if trouble:
         log.info("polling again")
-    return [bytes(update) for update in msgspec.json.decode(answer.body, type=list[msgspec.Raw])]
+    return list(_split(answer.body))
+
+
+def _split(array: bytes) -> Iterator[bytes]:
+    """Each update's own bytes. Not with msgspec, which refuses the half surrogate pairs that users can send."""
+    # In Latin-1 a character's position is its byte's.
+    text, end = array.decode("latin-1"), 1
+    while (start := text.find("{", end)) > 0:
+        _, end = _read_value(text, start)
+        yield array[start:end]
 
 
 def _refuse_if_lasting(answer: Answer) -> None:

@@ -59,12 +59,18 @@ def main() -> None:
     except click.ClickException as error:
         click.echo(f"tgbelt: {error.format_message()}", err=True)
         sys.exit(error.exit_code)
-    except (ConfigError, Unavailable, ExceptionGroup) as error:
-        cause: Exception = error
-        while isinstance(cause, ExceptionGroup):
-            cause = cause.exceptions[0]
-        if isinstance(cause, Unavailable):
-            sys.exit(f"tgbelt: {str(cause).rstrip('.')}. Check the server and TGBELT_REDIS_URL.")
-        if isinstance(cause, ConfigError):
-            sys.exit(f"tgbelt: {cause}")
+    except Exception as error:
+        if line := _explain(error):
+            sys.exit(f"tgbelt: {line}")
         raise
+
+
+def _explain(error: Exception) -> str | None:
+    """One line for what the operator can mend. Anything else is a bug, and keeps its traceback."""
+    from redis.exceptions import NoPermissionError
+
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Unavailable | NoPermissionError):
+        return f"{str(error).rstrip('.')}. Check the server and TGBELT_REDIS_URL."
+    return str(error) if isinstance(error, ConfigError) else None

@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from tgbelt_core.bot_api import BotApi
 
 _LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
+_PORTS = click.IntRange(0, 65535)
 
-service_options = stack(option("--log-level", type=_LEVELS, default="info"))
+service_options = stack(
+    option("--admin-port", type=_PORTS, metavar="PORT", help="Serve /metrics, /healthz and /readyz here."),
+    option("--admin-host", metavar="HOST", default="127.0.0.1", help="Where the admin port listens."),
+    option("--log-level", type=_LEVELS, default="info"),
+)
 _member_options = stack(
     option(
         "--lease", type=float, default=5.0, help="Seconds of silence after which this process is expelled."
@@ -25,8 +30,8 @@ _member_options = stack(
 
 
 @click.command()
-@option("--host", default="127.0.0.1")
-@option("--port", type=click.IntRange(0, 65535), default=8080)
+@option("--host", metavar="HOST", default="127.0.0.1", help="Where the webhook listens, behind the proxy.")
+@option("--port", type=_PORTS, metavar="PORT", default=8080)
 @secret_option
 @belt_options
 @service_options

@@ -31,17 +31,36 @@ class Service:
     stop: anyio.Event
     member: Member | None = None
     started: bool = False
+    admin_port: int | None = None
 
     def ready(self, member: Member | None = None, **about: object) -> None:
         self.member, self.started = member, True
         # What is alive now lives for good; and collecting young objects in the thousands costs less.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)
+        if self.admin_port is not None:
+            about["admin_port"] = self.admin_port
         log.info("ready", extra={"member": member.name, **about} if member else about)
+
+    def obstacle(self) -> str | None:
+        """Why the process is not ready, if it is not. Called from the admin port's threads."""
+        if self.stop.is_set():
+            return "draining"
+        if not self.started:
+            return "starting"
+        if self.member and not self.member.is_safe():
+            return "not a member: its beats have not reached Redis"
+        return None
 
 
 def serve(
-    role: str, settings: Settings, work: Callable[[Service], Awaitable[None]], *, log_level: str
+    role: str,
+    settings: Settings,
+    work: Callable[[Service], Awaitable[None]],
+    *,
+    log_level: str,
+    admin_host: str = "127.0.0.1",
+    admin_port: int | None = None,
 ) -> None:
     """Run `work` until it returns. The first SIGTERM or SIGINT asks it to; the second ends the process."""
     logs.configure(role, log_level)
@@ -49,6 +68,12 @@ def serve(
     async def main() -> None:
         async with Store(settings) as store:
             service = Service(store, anyio.Event())
+            if admin_port is not None:
+                from tgbelt_cli.admin import Admin
+
+                listener = listen(admin_host, admin_port, "--admin-host and --admin-port")
+                service.admin_port = listener.getsockname()[1]
+                Admin(listener, role, settings, service.obstacle).start()
 
             def on_signal(number: int) -> None:
                 if service.stop.is_set() or not service.started:
@@ -67,6 +92,8 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address, family=family, backlog=2048)
+    except UnicodeError:
+        raise ConfigError(f"{host!r} is not a host. Choose another with {flag}.") from None
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise ConfigError(f"Cannot listen on {host}:{port} ({reason}). Choose another with {flag}.") from None

@@ -18,10 +18,15 @@ def read_secret(name: str) -> str | None:
         return value
     if not (path := os.environ.get(f"{name}_FILE")):
         return None
+    # The secret itself may have been put here by mistake, and no secret starts like a path.
+    shown = repr(path) if path.startswith(("/", ".")) else "the file"
     try:
-        return Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()
+        value = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
-        raise ConfigError(f"{name}_FILE: cannot read {path} ({error.strerror}). Correct the path.") from None
+        raise ConfigError(f"{name}_FILE: cannot read {shown} ({error.strerror}). Correct the path.") from None
+    if not value:
+        raise ConfigError(f"{name}_FILE: {shown} is empty. Write the value into it.")
+    return value
 
 
 def webhook_secret(given: str | None = None) -> str:

@@ -8,7 +8,7 @@ async def stored(belt):
 
 
 async def test_polling_confirms_only_what_is_stored(belt, telegram):
-    sent = [telegram.write(7, f"early {n}") for n in range(250)]
+    sent = [telegram.write(7, f"early {n} {{ é") for n in range(250)]
     poll = belt.run("poll")
     await poll.logged("ready")
     await telegram.delivered()
@@ -24,7 +24,7 @@ async def test_polling_confirms_only_what_is_stored(belt, telegram):
 
     await telegram.stop()
     await poll.logged("polling failed")
-    # Telegram sends a reaction only to those who ask, and users can send half a surrogate pair.
+    # Telegram sends a reaction only to those who ask.
     sent.append(telegram.push("message_reaction", {"chat": {"id": 7}, "user": {"id": 7}}))
     await telegram.start()
     await telegram.delivered()

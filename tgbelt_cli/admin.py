@@ -1,0 +1,113 @@
+"""The admin port: metrics, liveness and readiness.
+
+It is served from threads with their own connections to Redis, so it answers while a handler blocks the loop.
+"""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+
+from tgbelt_core import queries
+from tgbelt_core.errors import Unavailable
+from tgbelt_core.membership import DISPATCHERS, WORKERS
+from tgbelt_core.settings import Settings
+from tgbelt_core.status import Snapshot, snapshot
+from tgbelt_core.store import Store
+
+# Well inside Prometheus's ten seconds, so that a stalled Redis is reported and not just missed.
+SCRAPE_TIMEOUT = 3.0
+
+# A gauge's name, its help, its value, and its labels.
+_Reading = tuple[str, str, float, dict[str, str]]
+
+
+class Admin(ThreadingTCPServer):
+    """`obstacle` says what, apart from Redis, keeps the process from being ready; or gives None."""
+
+    daemon_threads = True
+
+    def __init__(
+        self, listener: socket.socket, role: str, settings: Settings, obstacle: Callable[[], str | None]
+    ) -> None:
+        super().__init__(listener.getsockname(), _Request, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self._role = role
+        self._settings = settings
+        self._obstacle = obstacle
+
+    def start(self) -> None:
+        threading.Thread(target=self.serve_forever, args=(3600,), name="admin", daemon=True).start()
+
+    async def not_ready(self) -> str | None:
+        try:
+            async with Store(self._settings) as store:
+                await queries.ping(store)
+        except Unavailable:
+            return "Redis does not answer"
+        return self._obstacle()
+
+    async def metrics(self) -> bytes:
+        try:
+            async with asyncio.timeout(SCRAPE_TIMEOUT), Store(self._settings) as store:
+                readings = list(_belt_readings(await snapshot(store), *await queries.memory(store)))
+        except (Unavailable, TimeoutError):
+            readings = []
+        up, role = bool(readings), {"role": self._role}
+        readings += [
+            ("redis_up", "1 if Redis answered this process", up, role),
+            ("ready", "1 if this process is ready", up and not self._obstacle(), role),
+        ]
+        registry = CollectorRegistry()
+        gauges: dict[str, Gauge] = {}
+        for name, meaning, value, labels in readings:
+            if name not in gauges:
+                gauges[name] = Gauge(f"tgbelt_{name}", meaning, ["belt", *labels], registry=registry)
+            gauges[name].labels(belt=self._settings.namespace, **labels).set(value)
+        return generate_latest() + generate_latest(registry)
+
+
+def _belt_readings(belt: Snapshot, used: int, limit: int) -> Iterator[_Reading]:
+    inputs, outputs = [p.inputs for p in belt.partitions], [p.outputs for p in belt.partitions]
+    for side, streams in (("in", inputs), ("out", outputs)):
+        oldest = max((stream.oldest_age or 0 for stream in streams), default=0)
+        yield "backlog", "Unfinished entries", sum(stream.backlog for stream in streams), {"stream": side}
+        yield "oldest_age_seconds", "Age of the oldest unfinished entry", oldest, {"stream": side}
+    for group in (WORKERS, DISPATCHERS):
+        yield "members", "Live processes", len(belt.live(group)), {"group": group}
+    yield "dead_letters", "Dead letters kept", belt.dead, {}
+    yield "timers_due", "Timers that are due and have not fired", belt.timers_due, {}
+    yield "redis_memory_bytes", "Memory that Redis uses", used, {}
+    yield "redis_maxmemory_bytes", "Redis's memory limit, or 0", limit, {}
+
+
+class _Request(BaseHTTPRequestHandler):
+    server: Admin
+    timeout = 10
+
+    def do_GET(self) -> None:
+        match self.path.partition("?")[0]:
+            case "/metrics":
+                self._answer(200, asyncio.run(self.server.metrics()), CONTENT_TYPE_LATEST)
+            case "/healthz":
+                self._answer(200, b"ok\n")
+            case "/readyz":
+                reason = asyncio.run(self.server.not_ready())
+                self._answer(503 if reason else 200, f"{reason or 'ok'}\n".encode())
+            case _:
+                self._answer(404, b"Try /metrics, /healthz or /readyz.\n")
+
+    def _answer(self, status: int, body: bytes, content_type: str = "text/plain") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Probes would drown the log."""

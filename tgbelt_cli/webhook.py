@@ -1,0 +1,169 @@
+"""Tell Telegram where to deliver, and ask how delivery goes."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from tgbelt_cli.options import api_options, belt_options, secret_option
+from tgbelt_core.settings import Settings
+from tgbelt_core.settings import webhook_secret as checked_secret
+
+if TYPE_CHECKING:
+    from tgbelt_core.bot_api import BotApi
+
+MakeApi = Callable[[], "BotApi"]
+
+# What Telegram leaves out when `allowed_updates` is empty.
+_ONLY_ON_REQUEST = {"chat_member", "message_reaction", "message_reaction_count"}
+
+_drop_option = click.option(
+    "--drop-pending-updates", is_flag=True, help="Discard the updates that wait at Telegram, for good."
+)
+
+
+@click.group()
+def webhook() -> None:
+    """Set, inspect or delete the bot's webhook."""
+
+
+@webhook.command("set")
+@click.argument("url")
+@click.option("--also", metavar="KIND", multiple=True, help="A kind of update that no worker handles yet.")
+@click.option("--max-connections", type=click.IntRange(1, 100), default=100, show_default=True)
+@click.option("--certificate", type=click.File("rb"), help="The proxy's certificate, if it is self-signed.")
+@click.option("--ip-address", metavar="ADDRESS", help="Where Telegram connects, in place of asking DNS.")
+@_drop_option
+@secret_option
+@api_options
+@belt_options
+def set_(
+    settings: Settings,
+    make_api: MakeApi,
+    webhook_secret: str | None,
+    also: tuple[str, ...],
+    certificate: IO[bytes] | None,
+    **params: Any,
+) -> None:
+    """Have Telegram post the kinds of update that the workers handle to URL."""
+    from tgbelt_core.updates import KINDS
+
+    if not params["url"].startswith(("https://", "http://")):
+        raise click.UsageError("URL is not an address. Write it like https://bot.example.com/webhook.")
+    if unknown := set(also).difference(KINDS):
+        raise click.UsageError(f"--also {min(unknown)!r} is no kind of update. Use: {', '.join(KINDS)}.")
+    params = {name: value for name, value in params.items() if value}
+    params["secret_token"] = checked_secret(webhook_secret)
+    pem = certificate.read() if certificate else None
+    if pem and b"PRIVATE KEY" in pem:
+        raise click.UsageError("--certificate holds a private key. Give a file with the certificate alone.")
+
+    async def work(api: "BotApi", handled: set[str]) -> None:
+        # Always a full list: an empty one means Telegram's default, and none keeps the last.
+        kinds = sorted({*(handled or KINDS), *also})
+        await _call(api, "setWebhook", params | {"allowed_updates": kinds}, pem)
+        if handled:
+            click.echo(f"The webhook is set, for: {', '.join(kinds)}.")
+        else:
+            click.echo("The webhook is set, for every kind of update: no worker has said which it handles.")
+            click.echo("Run this again once a worker has started, to get only those.")
+        click.echo("Telegram does not test the address. Write to the bot, then see `tgbelt webhook info`.")
+
+    _run(settings, make_api, work)
+
+
+@webhook.command()
+@click.option("--json", "as_json", is_flag=True, help="Telegram's answer, with `missing_kinds` added.")
+@api_options
+@belt_options
+def info(settings: Settings, make_api: MakeApi, as_json: bool) -> None:
+    """Show what Telegram says of the webhook, and which handled kinds it does not send."""
+
+    async def work(api: "BotApi", handled: set[str]) -> None:
+        found = await _call(api, "getWebhookInfo", {})
+        allowed = found.get("allowed_updates")
+        missing = sorted(handled.difference(allowed) if allowed else handled & _ONLY_ON_REQUEST)
+        if as_json:
+            click.echo(json.dumps(found | {"missing_kinds": missing}))
+            return
+        for name, value in _rows(found):
+            click.echo(f"{name:<13}{value if value.isprintable() else ascii(value)}")
+        if found.get("url") and missing:
+            click.echo(
+                f"Workers handle {', '.join(missing)}, which Telegram does not send. "
+                "Run `tgbelt webhook set` again."
+            )
+
+    _run(settings, make_api, work)
+
+
+@webhook.command()
+@_drop_option
+@api_options
+@belt_options
+def delete(settings: Settings, make_api: MakeApi, drop_pending_updates: bool) -> None:
+    """Stop delivery. Telegram keeps messages for 24 hours, for the next webhook or `tgbelt poll`."""
+
+    async def work(api: "BotApi", handled: set[str]) -> None:
+        await _call(api, "deleteWebhook", {"drop_pending_updates": drop_pending_updates})
+        fate = "were dropped" if drop_pending_updates else "wait at Telegram"
+        click.echo(f"The webhook is deleted. Pending updates {fate}.")
+
+    _run(settings, make_api, work)
+
+
+def _rows(found: dict[str, Any]) -> list[tuple[str, str]]:
+    rows = [
+        ("address", found.get("url") or "none: set one with `tgbelt webhook set URL`, or run `tgbelt poll`"),
+        ("pending", f"{found.get('pending_update_count', 0)} at Telegram"),
+        ("kinds", ", ".join(found.get("allowed_updates") or ["Telegram's default"])),
+    ]
+    if "max_connections" in found:
+        rows.append(("connections", f"at most {found['max_connections']}"))
+    if "last_error_date" in found:
+        when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(found["last_error_date"]))
+        rows.append(
+            ("last error", f"{when}: {found.get('last_error_message')} (a success does not clear it)")
+        )
+    return rows
+
+
+def _run(
+    settings: Settings, make_api: MakeApi, work: Callable[["BotApi", set[str]], Awaitable[None]]
+) -> None:
+    """Run `work` with the kinds that the workers handle, unless the token is another bot's."""
+    import asyncio
+
+    from tgbelt_core import queries
+    from tgbelt_core.store import Store
+
+    async def main() -> None:
+        async with make_api() as api, Store(settings) as store:
+            # Opening a new belt would store settings that are the roles' to choose.
+            if await queries.has_bot(store):
+                await store.open(bot_id=api.bot_id)
+            await work(api, await queries.handled_kinds(store))
+
+    asyncio.run(main())
+
+
+async def _call(api: "BotApi", method: str, params: dict[str, Any], certificate: bytes | None = None) -> Any:
+    import asyncio
+    import io
+
+    from tgbelt_cli.service import import_role
+
+    # Telegram takes one setWebhook a second.
+    for last in (False, False, True):
+        if certificate:
+            answer = await api.upload(method, params, {"certificate": ("cert.pem", io.BytesIO(certificate))})
+        else:
+            answer = await api.call(method, json.dumps(params).encode())
+        if answer.status == 200:
+            return json.loads(answer.body)
+        if last or not answer.retry_after or answer.retry_after > 5:
+            break
+        await asyncio.sleep(answer.retry_after)
+    raise import_role("ingest.polling").refused(answer)

@@ -1,0 +1,30 @@
+"""Single questions about a belt and its Redis. None of them changes anything."""
+
+from tgbelt_core.membership import WORKERS
+from tgbelt_core.store import Store
+
+
+async def ping(store: Store) -> None:
+    """Raises `Unavailable` unless Redis answers at once."""
+    await store.command("PING", timeout=1)
+
+
+async def memory(store: Store) -> tuple[int, int]:
+    """The bytes that Redis uses, and its limit or 0."""
+    lines = (await store.command("INFO", "memory", timeout=1)).splitlines()
+    info = dict(line.split(b":", 1) for line in lines if b":" in line)
+    return int(info[b"used_memory"]), int(info.get(b"maxmemory", 0))
+
+
+async def has_bot(store: Store) -> bool:
+    """Whether the belt belongs to a bot yet."""
+    return bool(await store.command("HEXISTS", store.key("meta"), "bot_id"))
+
+
+async def handled_kinds(store: Store) -> set[str]:
+    """The kinds of update that any worker handles, since a deploy mixes releases, or the last to join did."""
+    names = await store.command("SMEMBERS", store.key(f"members:{WORKERS}"))
+    kinds: set[str] = set()
+    for key in ["meta", *(f"member:{name.decode()}" for name in names)]:
+        kinds.update((await store.command("HGET", store.key(key), "kinds") or b"").decode().split())
+    return kinds
