@@ -1,9 +1,11 @@
 """Look at a belt without changing it. Ages are in seconds, by Redis's clock."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
-from tgbelt_core.store import Store, pairs
+from tgbelt_core.errors import ConfigError
+from tgbelt_core.store import FORMAT, Store, pairs
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,11 @@ class Broadcast:
 class Snapshot:
     """A namespace that holds no belt has no partitions."""
 
+    format: int
     lane: str
     username: str | None
+    # The kinds of update that the latest worker to start handles.
+    kinds: str | None
     partitions: list[Partition]
     members: list[Process]
     dead: int
@@ -66,8 +71,19 @@ class Snapshot:
         return [member for member in self.members if member.group == group and member.live]
 
 
+@dataclass(frozen=True)
+class Pause:
+    chat: str
+    seconds: float
+    reason: str
+
+
 def text(value: bytes | None) -> str:
     return (value or b"").decode(errors="replace")
+
+
+def decoded(flat: list[bytes]) -> dict[str, str]:
+    return {text(name): text(value) for name, value in pairs(flat).items()}
 
 
 async def snapshot(store: Store) -> Snapshot:
@@ -94,6 +110,8 @@ async def snapshot(store: Store) -> Snapshot:
         )
 
     return Snapshot(
+        format=int(meta.get(b"format", 0)),
+        kinds=text(meta.get(b"kinds")) or None,
         lane=text(meta.get(b"lane")),
         username=text(meta.get(b"username")) or None,
         partitions=[Partition(p, stream(*ins), stream(*outs)) for p, (ins, outs) in enumerate(partitions)],
@@ -108,4 +126,46 @@ async def snapshot(store: Store) -> Snapshot:
         ],
         brake=brake / 1000,
         resharding=bool(held),
+    )
+
+
+async def existing(store: Store) -> Snapshot:
+    """A snapshot for commands that must not create a belt, as `Store.open` would."""
+    belt = await snapshot(store)
+    if not belt.partitions:
+        raise ConfigError(
+            f"Redis at {store.link.address} has no belt in the namespace {store.settings.namespace!r}. "
+            "Check TGBELT_NAMESPACE and TGBELT_REDIS_URL, or start a role first."
+        )
+    if belt.format > FORMAT:
+        raise ConfigError(f"This belt is in format {belt.format}, which needs a later tgbelt.")
+    return belt
+
+
+async def pause_of(store: Store, chat: str) -> Pause | None:
+    key = store.key(f"pause:{chat}")
+    left = await store.command("PTTL", key)
+    return Pause(chat, left / 1000, text(await store.command("GET", key))) if left > 0 else None
+
+
+async def pauses(store: Store, seconds: float) -> tuple[list[Pause], bool]:
+    """The flood pauses, longest first, and whether every key was looked at within `seconds`."""
+    prefix, deadline = store.key("pause:"), time.monotonic() + seconds
+    found: dict[str, Pause] = {}
+    cursor, complete = b"0", False
+    while not complete and time.monotonic() < deadline:
+        cursor, keys = await store.command("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 500)
+        for key in keys:
+            if pause := await pause_of(store, text(key).removeprefix(prefix)):
+                found[pause.chat] = pause
+        complete = cursor == b"0"
+    return sorted(found.values(), key=lambda pause: -pause.seconds), complete
+
+
+async def memory(store: Store) -> tuple[int, int]:
+    """The bytes that count against Redis's limit, and the limit; 0 is none."""
+    lines = text(await store.command("INFO", "memory")).splitlines()
+    info = dict(line.split(":", 1) for line in lines if ":" in line)
+    return int(info["used_memory"]) - int(info.get("mem_not_counted_for_evict", 0)), int(
+        info.get("maxmemory", 0)
     )

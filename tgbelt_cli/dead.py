@@ -1,0 +1,168 @@
+"""`tgbelt dead`: what was given up, and what to do about it."""
+
+import re
+import sys
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+import click
+
+from tgbelt_cli.operating import counted, json_option, moment, on_belt, plain, print_json, table
+from tgbelt_cli.options import belt_options, stack
+from tgbelt_core.settings import Settings
+
+if TYPE_CHECKING:
+    from tgbelt_core.dead import Letter
+    from tgbelt_core.status import Snapshot
+    from tgbelt_core.store import Store
+
+_LISTED = ("what", "update_id", "lane", "handler", "reason")
+_LONG = ("traceback", "marks", "update", "effects")
+REASON_SHOWN = 200
+
+_choice = stack(
+    click.argument("ids", nargs=-1, metavar="[ID]..."),
+    click.option("--all", "everything", is_flag=True, help="Every dead letter."),
+    belt_options,
+)
+
+
+@click.group()
+def dead() -> None:
+    """List, show, retry or drop dead letters."""
+
+
+@dead.command("list")
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, show_default=True, help="How many of the latest."
+)
+@json_option
+@belt_options
+def list_(settings: Settings, limit: int, as_json: bool) -> None:
+    """List the latest dead letters, each with its reason."""
+    from tgbelt_core.dead import pages
+
+    async def work(store: "Store", belt: "Snapshot") -> tuple[list[dict[str, str]], int]:
+        found: list[dict[str, str]] = []
+        async for page in pages(store, newest_first=True):
+            found += [
+                {"id": each.id} | {name: each.fields.get(name, "") for name in _LISTED} for each in page
+            ]
+            if len(found) >= limit:
+                break
+        return found[:limit][::-1], belt.dead
+
+    letters, total = on_belt(settings, work)
+    if as_json:
+        print_json(letters)
+    elif not letters:
+        click.echo("There are no dead letters.")
+    else:
+        rows = [
+            [each["id"], moment(each["id"]), *(each[name][:REASON_SHOWN] or "-" for name in _LISTED)]
+            for each in letters
+        ]
+        click.echo(table(["ID", "TIME", "WHAT", "UPDATE", "LANE", "HANDLER", "REASON"], rows))
+        if total > limit:
+            click.echo(f"These are the latest {limit:,} of {total:,}. Raise --limit to see more.")
+
+
+@dead.command()
+@click.argument("letter_id", metavar="ID")
+@json_option
+@belt_options
+def show(settings: Settings, letter_id: str, as_json: bool) -> None:
+    """Show one whole, with its traceback and what the user wrote."""
+    fields = {"id": letter_id} | on_belt(settings, lambda store, _: _get(store, letter_id)).fields
+    if as_json:
+        print_json(fields)
+        return
+    for name, value in ({"time": moment(letter_id)} | fields).items():
+        if value and name not in _LONG:
+            click.echo(plain(f"{name + ':':<11}{value}"))
+    for name in _LONG:
+        if fields.get(name, "") not in ("", "{}"):
+            click.echo(f"\n{name}:")
+            click.echo("\n".join(f"  {plain(line)}" for line in fields[name].rstrip().split("\n")))
+
+
+@dead.command()
+@_choice
+def retry(settings: Settings, ids: tuple[str, ...], everything: bool) -> None:
+    """Put dead letters back at the end of their lanes.
+
+    What a handler had already sent is not sent again. A call in doubt may have been made, so --all
+    leaves it: retry it by its id.
+    """
+    from tgbelt_core import dead as letters
+
+    _check_choice(ids, everything)
+
+    async def work(store: "Store", _: "Snapshot") -> None:
+        done = unreadable = doubtful = 0
+        async for page in _chosen(store, ids):
+            if ids and (bad := [each.id for each in page if not each.readable]):
+                raise click.ClickException(
+                    f"{bad[0]} is no update, so it can only be dropped. Nothing was retried."
+                )
+            fit = [each for each in page if each.readable and (ids or not each.in_doubt)]
+            await letters.retry(store, fit)
+            done += len(fit)
+            unreadable += sum(not each.readable for each in page)
+            doubtful += 0 if ids else sum(each.in_doubt for each in page)
+        click.echo(f"Retried {counted(done, 'dead letter')}.")
+        if doubtful:
+            click.echo(
+                f"Left {counted(doubtful, 'call')} in doubt, which Telegram may have made. Retry by id."
+            )
+        if unreadable:
+            click.echo(f"Left {counted(unreadable, 'unreadable update')}, which can only be dropped.")
+
+    on_belt(settings, work)
+
+
+@dead.command()
+@click.option("--yes", is_flag=True, help="Do not ask before --all.")
+@_choice
+def drop(settings: Settings, ids: tuple[str, ...], everything: bool, yes: bool) -> None:
+    """Delete dead letters for good, with their files."""
+    from tgbelt_core import dead as letters
+
+    _check_choice(ids, everything)
+    if everything and not yes and sys.stdin.isatty():
+        click.confirm(f"Drop every dead letter of {settings.namespace!r} for good?", abort=True)
+
+    async def work(store: "Store", _: "Snapshot") -> None:
+        done = 0
+        async for page in _chosen(store, ids):
+            await letters.drop(store, page)
+            done += len(page)
+        click.echo(f"Dropped {counted(done, 'dead letter')}.")
+
+    on_belt(settings, work)
+
+
+def _check_choice(ids: tuple[str, ...], everything: bool) -> None:
+    if bool(ids) == everything:
+        raise click.UsageError("Give either ids from `tgbelt dead list`, or --all.")
+
+
+async def _get(store: "Store", letter_id: str) -> "Letter":
+    from tgbelt_core.dead import get
+
+    # Redis would take half an id as a range.
+    if re.fullmatch(r"[0-9]{1,19}-[0-9]{1,19}", letter_id) and (letter := await get(store, letter_id)):
+        return letter
+    raise click.ClickException(f"There is no dead letter {letter_id!r}. `tgbelt dead list` gives their ids.")
+
+
+async def _chosen(store: "Store", ids: tuple[str, ...]) -> AsyncIterator[list["Letter"]]:
+    """All, oldest first; or those named as one page, so that a wrong id stops the command before it acts."""
+    from tgbelt_core.dead import pages
+    from tgbelt_core.whereabouts import position
+
+    if ids:
+        yield sorted([await _get(store, each) for each in set(ids)], key=lambda letter: position(letter.id))
+    else:
+        async for page in pages(store):
+            yield page

@@ -1,0 +1,99 @@
+"""`tgbelt trace`: where an update is, or how it ended."""
+
+import math
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from tgbelt_cli.operating import json_option, moment, on_belt, print_json, table
+from tgbelt_cli.options import belt_options
+from tgbelt_core.settings import Settings
+
+if TYPE_CHECKING:
+    from tgbelt_core.status import Snapshot
+    from tgbelt_core.store import Store
+    from tgbelt_core.trace import Trace
+
+# With start-up and the last pages, an answer then comes within two seconds.
+SECONDS = 1.5
+_ID = click.IntRange(-(1 << 63), 1 << 63)
+
+
+@click.command()
+@click.argument("update_id", type=click.IntRange(0, 1 << 52), required=False)
+@click.option(
+    "--user", type=_ID, metavar="ID", help="A user's updates, in every chat unless --chat is given."
+)
+@click.option("--chat", type=_ID, metavar="ID", help="A chat's updates.")
+@click.option(
+    "--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="Entries of each sort."
+)
+@click.option("--full", is_flag=True, help="Search to the end, however long it takes.")
+@json_option
+@belt_options
+def trace(
+    settings: Settings,
+    update_id: int | None,
+    user: int | None,
+    chat: int | None,
+    limit: int,
+    full: bool,
+    as_json: bool,
+) -> None:
+    """Say where an update is, or how it ended."""
+    if (update_id is None) == (not user and not chat):
+        raise click.UsageError("Give either an update id, or --user, --chat or both.")
+    deadline = math.inf if full else time.monotonic() + SECONDS
+
+    async def work(store: "Store", belt: "Snapshot") -> tuple["Trace", str]:
+        from tgbelt_core.trace import Tracer
+
+        tracer = Tracer(store, belt, deadline - time.monotonic())
+        found = await (tracer.party(user, chat, limit) if update_id is None else tracer.update(update_id))
+        return found, belt.lane
+
+    found, mode = on_belt(settings, work)
+    notes = _notes(found, update_id)
+    if mode == "chat" and user:
+        notes.append(
+            "This belt's lanes are by chat: --user finds a private chat, and no one user of a group."
+        )
+    if mode == "user" and chat:
+        notes.append("This belt's lanes are by user: they do not tell one chat from another.")
+    if as_json:
+        print_json(asdict(found) | {"complete": not found.unfinished, "notes": notes})
+        return
+    rows = [
+        [moment(each.id), ",".join(map(str, each.update_ids)) or "-", each.lane, each.kind or "-", each.words]
+        for each in found.findings
+    ]
+    click.echo(
+        "\n".join(([table(["TIME", "UPDATE", "LANE", "KIND", "WHERE"], rows)] if rows else []) + notes)
+    )
+
+
+def _notes(found: "Trace", update_id: int | None) -> list[str]:
+    notes = []
+    if found.unfinished:
+        streams = ", ".join(found.unfinished[:4]) + (" and others" if found.unfinished[4:] else "")
+        notes.append(f"Incomplete: time ran out in {streams}. Add --full to search to the end.")
+    elif not found.findings and update_id is None:
+        notes.append(
+            "Nothing is waiting, dead or in the history. If Telegram has updates, see `tgbelt webhook info`."
+        )
+    elif not found.findings and found.seen:
+        notes.append(
+            f"Update {update_id} was stored and has left the belt. The history has no line for it now."
+        )
+    elif not found.findings:
+        notes.append(
+            f"Update {update_id} has not reached this belt in the last 48 hours. "
+            "See `tgbelt webhook info` for what Telegram could not deliver."
+        )
+    if found.more:
+        notes.append("There are more than these. Raise --limit to see them.")
+    if any(each.state == "dead" for each in found.findings):
+        notes.append("`tgbelt dead show ID` gives a dead letter whole.")
+    return notes
