@@ -8,6 +8,8 @@ import sys
 from tgbelt_core.errors import ConfigError
 from worker_kit import Worker
 
+_WANTED = "worker_kit.Worker or aiogram Dispatcher"
+
 
 def load(target: str) -> Worker:
     """Errors in the bot's own code keep their traceback."""
@@ -25,7 +27,14 @@ def load(target: str) -> Worker:
     try:
         app = functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        raise ConfigError(f"The module {module_name!r} has no {attribute!r}. Name its Worker.") from None
-    if not isinstance(app, Worker):
-        raise ConfigError(f"{target} is a {type(app).__name__}. Name a worker_kit.Worker.")
-    return app
+        raise ConfigError(f"The module {module_name!r} has no {attribute!r}. Name its {_WANTED}.") from None
+    if isinstance(app, Worker):
+        return app
+    # A bot that has a Dispatcher has imported aiogram, which takes seconds and may not be installed.
+    aiogram = sys.modules.get("aiogram")
+    if aiogram and isinstance(app, aiogram.Dispatcher):
+        from worker_kit.aiogram import adapt
+
+        bot = vars(module).get("bot")
+        return adapt(app, bot if isinstance(bot, aiogram.Bot) else None)
+    raise ConfigError(f"{target} is a {type(app).__name__}. Name a {_WANTED}.")

@@ -1,0 +1,46 @@
+import asyncio
+
+from worker_kit.testing import Hold
+
+BOT = "tests.worker_kit.aiogram.feature_bot:dp"
+USERS, EACH = range(100, 140), 15
+
+
+async def test_two_kills_lose_repeat_and_reorder_nothing(belt, telegram):
+    """Under an echo load, a form meets one kill in the middle of a step and one between two steps."""
+    _, (first,), _ = await belt.start(BOT)
+    telegram.write(1, "/form")
+    await telegram.wait_for(1, chat_id=1)
+
+    # Both handlers are waiting for an answer when they die, one with the next step's state set.
+    holds = Hold(), Hold()
+    telegram.fail(holds[0], "sendMessage", 1)
+    telegram.fail(holds[1], "sendMessage", 2)
+    telegram.write(1, "red")
+    telegram.write(2, "/rerun")
+    await asyncio.gather(*(hold.reached.wait() for hold in holds))
+
+    async def kill_under_load(worker, numbers):
+        sent = len(telegram.executed())
+        for number in numbers:
+            for user in USERS:
+                telegram.write(user, str(number))
+        await telegram.wait_for(sent + len(USERS))
+        worker.kill()
+
+    await kill_under_load(first, range(EACH))
+    for hold in holds:
+        hold.release()
+    second = await belt.worker(BOT)
+    await belt.drained()
+    await kill_under_load(second, range(EACH, 2 * EACH))
+    telegram.write(1, "large")
+    await belt.worker(BOT)
+    await belt.drained()
+
+    for user in USERS:
+        assert telegram.texts(user) == [str(number) for number in range(2 * EACH)]
+    assert telegram.texts(1) == ["Colour?", "Size?", "red large"]
+    assert not await belt.redis.exists(belt.key("state:1:1"))
+    assert [len(telegram.executed(m, 2)) for m in ("sendPoll", "sendDocument", "sendMessage")] == [1, 1, 1]
+    assert not await belt.dead()

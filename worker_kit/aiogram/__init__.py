@@ -1,0 +1,10 @@
+"""Run an aiogram 3 bot on the belt, with its handlers unchanged. See docs/aiogram.md."""
+
+from importlib.util import find_spec
+
+if find_spec("aiogram") is None:
+    raise ImportError("worker_kit.aiogram needs aiogram. Install it with: pip install 'tgbelt[aiogram]'")
+
+from worker_kit.aiogram.adapter import adapt
+
+__all__ = ["adapt"]

@@ -1,0 +1,68 @@
+"""A mark as the result or the exception that aiogram would have given."""
+
+import json
+import time
+from functools import cache
+from typing import Any
+
+from aiogram import Bot
+from aiogram.exceptions import TelegramNetworkError
+from aiogram.methods import Response, TelegramMethod
+from pydantic import ValidationError
+
+from tgbelt_core.effects import Mark
+from tgbelt_core.methods import Traits
+from tgbelt_core.updates import Json
+from worker_kit.aiogram.link import running
+from worker_kit.errors import InDoubt, TelegramError, result_of
+
+
+def result_for(bot: Bot, method: TelegramMethod[Any], params: Json, traits: Traits, mark: Mark) -> Any:
+    try:
+        result = result_of(mark)
+    except (InDoubt, TelegramError) as error:
+        return refuse(bot, method, error)
+    if mark.status in ("already", "expired"):
+        # Our own resend may be why there was nothing left to do, so these end no handler. But what
+        # spends is never resent, and a bot must hear that its refund was not the first.
+        if mark.method.startswith("editMessage"):
+            result = "inline_message_id" in params or _unchanged_message(params)
+        elif traits.spends or method.__returning__ is not bool:
+            result = None
+        if result is None:
+            return refuse(bot, method, TelegramError(mark.method, 400, mark.detail))
+    response = {"ok": True, "result": result}
+    try:
+        return _response_type(method.__returning__).model_validate(response, context={"bot": bot}).result
+    except ValidationError:
+        return bot.session.check_response(bot, method, 200, json.dumps(response)).result
+
+
+def refuse(bot: Bot, method: TelegramMethod[Any], error: InDoubt | TelegramError) -> Any:
+    """Raise aiogram's exception for it."""
+    if isinstance(error, InDoubt):
+        raise TelegramNetworkError(method, f"nobody knows if this was executed: {error}") from None
+    body = {"ok": False, "description": error.description, "parameters": error.parameters}
+    return bot.session.check_response(bot, method, error.code, json.dumps(body))
+
+
+@cache
+def _response_type(returning: Any) -> type[Response[Any]]:
+    """aiogram looks this up anew for each call, which is slow."""
+    return Response[returning]
+
+
+def _unchanged_message(params: Json) -> Json | None:
+    """Telegram does not send back a message that was not modified. This is what we know of it."""
+    chat_id = str(params.get("chat_id"))
+    if not chat_id.removeprefix("-").isdecimal():
+        return None
+    ctx = running()
+    place = ctx._origin.place if ctx else {}
+    chat = place.get("chat", {})
+    if str(chat.get("id")) != chat_id:
+        chat = {"id": int(chat_id), "type": "supergroup" if int(chat_id) < 0 else "private"}
+    elif place.get("message_id") == params.get("message_id") and place.get("date"):
+        return place
+    known = ("message_id", "business_connection_id", "text", "caption", "reply_markup")
+    return {"chat": chat, "date": int(time.time())} | {name: params[name] for name in known if name in params}
