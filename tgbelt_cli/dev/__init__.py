@@ -1,0 +1,40 @@
+"""The `tgbelt dev` command. `tgbelt --help` imports this module, so the rest is loaded late."""
+
+import click
+
+from tgbelt_cli.options import option
+from tgbelt_core.settings import LANE_MODES, read_secret
+
+
+@click.command()
+@click.argument("target", metavar="MODULE:ATTRIBUTE")
+# No variable: TGBELT_PORT is the ingest's.
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8090, show_default=True, help="The chat page's port."
+)
+@click.option(
+    "--watch", "patterns", metavar="GLOB", multiple=True, help="Reload for these files too, as in '*.toml'."
+)
+@option("--lane", type=click.Choice(LANE_MODES), default="chat-user", help="The unit of order and of state.")
+@option("--token", metavar="TOKEN", help="Long-poll Telegram as this bot; or TGBELT_TOKEN_FILE.")
+@option("--api-url", metavar="URL", default="https://api.telegram.org", help="The server to long-poll.")
+def dev(
+    target: str, port: int, patterns: tuple[str, ...], lane: str, token: str | None, api_url: str
+) -> None:
+    """Run a bot on a private belt, and reload it when its files change.
+
+    With no token you talk to it on a chat page. Needs redis-server or valkey-server on PATH.
+    """
+    import asyncio
+
+    from tgbelt_cli.dev.session import Session
+    from tgbelt_cli.local import StartError
+
+    session = Session(target, patterns, lane)
+    token = token or read_secret("TGBELT_TOKEN")
+    try:
+        asyncio.run(session.poll(token, api_url) if token else session.simulate(port))
+    except StartError as error:
+        raise click.ClickException(str(error)) from None
+    except asyncio.CancelledError:
+        pass  # Ctrl-C and SIGTERM are how it is meant to end.

@@ -1,0 +1,99 @@
+"""One run of `tgbelt dev`: start the belt around the bot, and keep it until a signal or a role's death."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from tgbelt_cli.dev import page
+from tgbelt_cli.dev.chat import Chat
+from tgbelt_cli.dev.reloader import Reloader
+from tgbelt_cli.dev.terminal import Terminal, last_words
+from tgbelt_cli.local import LocalBelt, Process, StartError
+from tgbelt_cli.service import listen
+from tgbelt_core import glance
+from tgbelt_core.errors import ConfigError
+from tgbelt_core.settings import Settings
+from tgbelt_core.store import Store
+from tgbelt_core.updates import KINDS
+from worker_kit.testing import Simulator
+
+_RATES = ("rate_chat", "rate_group", "rate_broadcast", "rate_global")
+
+
+class Session:
+    _belt: LocalBelt
+    _store: Store
+    _bot: Reloader
+    _tasks: asyncio.TaskGroup
+
+    def __init__(self, target: str, patterns: Sequence[str], lane: str) -> None:
+        self._target = target
+        self._patterns = patterns
+        rates = {name: os.environ.get(f"TGBELT_{name.upper()}") for name in _RATES}
+        self._settings = {"lane": lane, "partitions": 1, **rates}
+        self._terminal = Terminal()
+
+    async def simulate(self, port: int) -> None:
+        with listen("127.0.0.1", port, "--port") as listener:
+            async with Simulator() as telegram, self._running(telegram.url, telegram.token):
+                ingest, _ = await asyncio.gather(
+                    self._start("ingest", "--port", "0"), self._start("dispatcher")
+                )
+                telegram.set_webhook(ingest.url, self._belt.secret, allowed_updates=KINDS)
+                async with page.serving(listener, Chat(telegram), self._bot, self._store) as url:
+                    self._terminal.say(f"Chat with your bot at {url} (Ctrl-C stops it)", "green")
+                    await self._report()
+
+    async def poll(self, token: str, api_url: str) -> None:
+        # The bot starts first: what is polled leaves Telegram, and would be lost to a mistyped target.
+        async with self._running(api_url, token):
+            await self._start("poll")
+            await self._start("dispatcher")
+            self._terminal.say("Long-polling: write to your bot in Telegram (Ctrl-C stops it)", "green")
+            await self._report()
+
+    @asynccontextmanager
+    async def _running(self, api_url: str, token: str) -> AsyncIterator[None]:
+        """Redis and the bot."""
+        main = asyncio.current_task()
+        assert main is not None
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, main.cancel)
+        belt = LocalBelt(api_url, token, settings=self._settings, on_line=self._terminal.relay)
+        async with belt as self._belt, Store(Settings(belt.server.url)) as self._store:
+            self._bot = Reloader(belt, self._target, self._patterns, self._terminal)
+            try:
+                async with asyncio.TaskGroup() as self._tasks:
+                    self._tasks.create_task(_miss(belt.server.process))
+                    self._tasks.create_task(self._bot.run())
+                    await self._bot.tried.wait()
+                    yield
+            finally:
+                await self._bot.stop()
+
+    async def _start(self, *command: str) -> Process:
+        process = self._belt.run(*command)
+        try:
+            await process.logged("ready", timeout=None)
+        except StartError:
+            raise ConfigError(last_words(process)) from None
+        self._tasks.create_task(_miss(process))
+        return process
+
+    async def _report(self) -> None:
+        """Print a line for each input that finishes."""
+        shown: set[str] = set()
+        while True:
+            done = [each for each in await glance.passages(self._store, 100) if each.stage == "done"]
+            for passage in done:
+                if passage.id not in shown:
+                    self._terminal.finished(passage)
+            shown = {passage.id for passage in done}
+            await asyncio.sleep(0.2)
+
+
+async def _miss(process: Process) -> None:
+    await process.wait(timeout=None)
+    raise ConfigError(last_words(process))
