@@ -82,7 +82,7 @@ async def _fetch(api: BotApi, offset: int, kinds: list[str]) -> list[bytes]:
 
 
 def _split(array: bytes) -> Iterator[bytes]:
-    """Each update's own bytes. Not with msgspec, which refuses the half surrogate pairs that users can send."""
+    """Each update's own bytes. msgspec would refuse the half surrogate pairs that users can send."""
     # In Latin-1 a character's position is its byte's.
     text, end = array.decode("latin-1"), 1
     while (start := text.find("{", end)) > 0:

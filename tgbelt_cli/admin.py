@@ -4,7 +4,9 @@ It is served from threads with their own connections to Redis, so it answers whi
 """
 
 import asyncio
+import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler
@@ -18,6 +20,8 @@ from tgbelt_core.membership import DISPATCHERS, WORKERS
 from tgbelt_core.settings import Settings
 from tgbelt_core.status import Snapshot, snapshot
 from tgbelt_core.store import Store
+
+log = logging.getLogger("tgbelt")
 
 # Well inside Prometheus's ten seconds, so that a stalled Redis is reported and not just missed.
 SCRAPE_TIMEOUT = 3.0
@@ -42,7 +46,13 @@ class Admin(ThreadingTCPServer):
         self._obstacle = obstacle
 
     def start(self) -> None:
-        threading.Thread(target=self.serve_forever, args=(3600,), name="admin", daemon=True).start()
+        # With no poll interval it sleeps until a request comes; it ends with the process.
+        threading.Thread(target=self.serve_forever, args=(None,), name="admin", daemon=True).start()
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        # A probe that hangs up is no news.
+        if not isinstance(error := sys.exception(), OSError):
+            log.warning("admin request failed", extra={"reason": repr(error)})
 
     async def not_ready(self) -> str | None:
         try:

@@ -67,10 +67,11 @@ def main() -> None:
 
 def _explain(error: Exception) -> str | None:
     """One line for what the operator can mend. Anything else is a bug, and keeps its traceback."""
-    from redis.exceptions import NoPermissionError
+    from redis.exceptions import ResponseError
 
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, Unavailable | NoPermissionError):
+    refused = isinstance(error, ResponseError) and "user_script" not in str(error)
+    if refused or isinstance(error, Unavailable):
         return f"{str(error).rstrip('.')}. Check the server and TGBELT_REDIS_URL."
     return str(error) if isinstance(error, ConfigError) else None

@@ -1,0 +1,91 @@
+import asyncio
+import re
+
+import click
+
+from tests.deploy.servers import certificate
+from tests.harness import ROOT
+from tgbelt_cli import roles, webhook
+from tgbelt_cli.local import _free_port
+
+BOT = "tests.deploy.bots:echo"
+PASSWORD = "hunter2"
+
+
+async def test_a_wrong_setting_gives_one_line_that_names_it(belt, telegram, tmp_path):
+    (tmp_path / "empty").touch()
+    here = f"127.0.0.1:{belt.server.port}"
+    volatile = await belt.start_redis("--appendonly", "no")
+    await belt.redis.execute_command("ACL", "SETUSER", "narrow", "on", f">{PASSWORD}", "~other:*", "+@all")
+    narrow = f"redis://narrow:{PASSWORD}@{here}"
+    worker, set_webhook = f"worker {BOT}", "webhook set http://127.0.0.1:1/webhook"
+    cases = [
+        ("ingest", {"webhook_secret": None}, "TGBELT_WEBHOOK_SECRET is not set"),
+        (set_webhook, {"webhook_secret": f"{PASSWORD}!"}, "TGBELT_WEBHOOK_SECRET is not one"),
+        ("ingest", {"port": belt.server.port}, "already in use"),
+        ("ingest", {"port": "http"}, "TGBELT_PORT"),
+        ("ingest", {"host": "a..b"}, "--host"),
+        (worker, {"admin_port": belt.server.port}, "--admin-port"),
+        (worker, {"namespace": "a b"}, "TGBELT_NAMESPACE"),
+        (worker, {"partitions": 0}, "TGBELT_PARTITIONS"),
+        (worker, {"lease": "nan"}, "TGBELT_LEASE"),
+        ("worker nowhere:app", {}, "no module"),
+        ("dispatcher", {"token": None}, "TGBELT_TOKEN is not set"),
+        ("dispatcher", {"token": PASSWORD}, "TGBELT_TOKEN does not look"),
+        ("dispatcher", {"token": None, "token_file": telegram.token}, "TGBELT_TOKEN_FILE: cannot read"),
+        ("dispatcher", {"token": None, "token_file": tmp_path / "empty"}, "is empty"),
+        ("dispatcher", {"rate_chat": "fast"}, "TGBELT_RATE_CHAT"),
+        ("dispatcher", {"api_url": "127.0.0.1"}, "TGBELT_API_URL"),
+        ("poll", {"api_url": "http://127.0.0.1:1"}, "TGBELT_API_URL"),
+        ("webhook info", {"token": f"1:{PASSWORD}"}, "TGBELT_TOKEN"),
+        ("ingest", {"redis_url": f"redis://:{PASSWORD}@127.0.0.1:1"}, "Redis at 127.0.0.1:1"),
+        (worker, {"redis_url": f"unix://{tmp_path}/none"}, "TGBELT_REDIS_URL"),
+        ("dispatcher", {"redis_url": f"redis://nobody:{PASSWORD}@{here}"}, "username-password"),
+        ("poll", {"redis_url": f"rediss://{here}"}, "TGBELT_REDIS_URL"),
+        (worker, {"redis_url": f"http://:{PASSWORD}@{here}"}, "not understood"),
+        (worker, {"redis_url": narrow}, "Its user needs"),
+        ("webhook info", {"redis_url": narrow}, "TGBELT_REDIS_URL"),
+        ("webhook info", {"redis_url": f"redis://{here}/99"}, "TGBELT_REDIS_URL"),
+        (worker, {"redis_url": volatile.url}, "appendonly yes"),
+    ]
+    few_at_once = asyncio.Semaphore(3)
+
+    async def check(command, settings, expected):
+        async with few_at_once:
+            code, _, said = await belt.cli(*command.split(), **{"port": 0} | settings)
+        leaks = PASSWORD in said or telegram.token in said
+        good = code and said.startswith("tgbelt: ") and said.count("\n") == 1 and expected in said
+        return None if good and not leaks else (command, settings, said)
+
+    assert list(filter(None, await asyncio.gather(*(check(*case) for case in cases)))) == []
+
+
+async def test_roles_meet_over_tls_and_a_unix_socket_as_an_acl_user(belt, telegram):
+    cert, key = certificate(belt.directory)
+    port, path = _free_port(), belt.directory / "redis.sock"
+    tls = f"--tls-port {port} --tls-cert-file {cert} --tls-key-file {key} --tls-auth-clients no"
+    user = f"--user bot on >{PASSWORD} ~tgbelt:{{bot}}:* +@all -@dangerous +info --user default off"
+    await belt.start_redis(*f"{tls} --unixsocket {path} {user}".split())
+    over_tls = f"rediss://bot:{PASSWORD}@127.0.0.1:{port}/0"
+
+    untrusted = await belt.cli("worker", BOT, redis_url=over_tls)
+    assert untrusted.code == 1 and "certificate verify failed" in untrusted.stderr
+
+    belt.settings["redis_url"] = f"{over_tls}?ssl_ca_certs={cert}"
+    await asyncio.gather(
+        belt.ingest(), belt.dispatcher(), belt.worker(BOT, redis_url=f"unix://bot:{PASSWORD}@{path}")
+    )
+    telegram.write(7, "hello")
+    await telegram.wait_for(1)
+
+
+async def test_help_shows_no_secret(belt, telegram):
+    shown = await belt.cli("webhook", "set", "--help", redis_url=f"redis://:{PASSWORD}@127.0.0.1:1")
+    assert "TGBELT_TOKEN" in shown.stdout
+    assert not any(secret in shown.stdout for secret in (PASSWORD, telegram.token, belt.secret))
+
+
+def test_every_variable_is_documented():
+    commands = [c for m in (roles, webhook) for c in vars(m).values() if isinstance(c, click.Command)]
+    variables = {param.envvar for command in commands for param in command.params} - {None}
+    assert variables <= set(re.findall(r"TGBELT_\w+", (ROOT / "docs/settings.md").read_text()))
