@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -52,6 +53,11 @@ def adapt(
 
     @asynccontextmanager
     async def lifespan(app: Worker) -> AsyncIterator[None]:
+        # `tgbelt worker` always sets it. Under TestBot, hooks would reach whatever belt is on this machine.
+        if "TGBELT_REDIS_URL" not in os.environ:
+            raise ConfigError(
+                "An aiogram bot needs a real belt. Run it with `tgbelt worker` or `tgbelt dev`."
+            )
         async with AsyncClient() as client:
             link = Link(client)
             bot_id, lane_mode = await _identity(client.store)

@@ -123,6 +123,16 @@ async def later(message, state):
     start_task(work())
 
 
+@router.message(Command("overlap"))
+async def overlap(message):
+    async def work():
+        sent = await message.answer("first")
+        await message.answer(f"after {sent.text}")
+
+    start_task(work())
+    await asyncio.sleep(0)  # the task's first call leaves, and the handler ends before its result
+
+
 @router.message(Command("menu"))
 async def menu(message):
     await message.answer(

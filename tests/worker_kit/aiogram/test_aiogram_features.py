@@ -59,6 +59,7 @@ async def another_users_state_can_be_changed(belt, telegram):
 async def a_task_outlives_its_handler(belt, telegram):
     assert await say(telegram, 7, "/later") == ["{'handler': 1, 'task': 2}"]
     assert await say(telegram, 7, "/show") == ["None {'handler': 1, 'task': 2}"]
+    assert await say(telegram, 7, "/overlap", replies=2) == ["first", "after first"]
 
 
 async def a_stale_answer_and_a_needless_edit_end_no_handler(belt, telegram):

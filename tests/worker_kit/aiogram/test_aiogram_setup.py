@@ -80,6 +80,14 @@ async def test_a_bot_that_cannot_work_is_refused_with_the_way_out(start):
         assert other.session is own_session
 
 
+async def test_no_belt_is_guessed(start, monkeypatch):
+    monkeypatch.delenv("TGBELT_REDIS_URL")
+    monkeypatch.delattr("worker_kit.aiogram.adapter.AsyncClient")  # it must not come to that
+    with pytest.raises(ConfigError, match="needs a real belt"):
+        async with start(with_handler(Dispatcher())):
+            pass
+
+
 async def test_slips_in_moving_over_are_logged(start, caplog):
     dp, forgotten = with_handler(Dispatcher()), with_handler(Router(name="forgotten"))
 
