@@ -1,0 +1,65 @@
+"""`python -m tests.chaos`: a run under faults. Exits with 1 if a promise was broken."""
+
+import gc
+import sys
+from collections import defaultdict
+
+import click
+import uvloop
+
+from tests.chaos.mutants import MUTANTS, run_without
+from tests.chaos.run import Plan, run
+from tests.chaos.servers import SHAPES
+
+_COUNT = click.IntRange(1)
+
+
+def _names(context, parameter, text):
+    return tuple(text.split(",")) if text else ()
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--seed", default=Plan.seed, help="Fixes the traffic and the order of faults, not their timing."
+)
+@click.option("--updates", type=_COUNT, default=Plan.updates)
+@click.option("--faults", type=_COUNT, default=Plan.faults)
+@click.option("--redis", type=click.Choice(list(SHAPES)), default=Plan.redis)
+@click.option("--users", type=_COUNT, default=Plan.users)
+@click.option("--copies", type=_COUNT, default=Plan.copies, help="Processes of each role.")
+@click.option("--every", default=Plan.every, help="Seconds between faults.")
+@click.option("--lease", type=click.FloatRange(1), default=Plan.lease)
+@click.option(
+    "--stall", type=float, default=Plan.stall, help="Seconds that Redis stalls and a handler blocks."
+)
+@click.option(
+    "--outage", type=float, default=Plan.outage, help="Also take Telegram down for this many seconds."
+)
+@click.option("--only", callback=_names, metavar="FAULT,...", help="Only these faults, in this order.")
+@click.option("--skip", callback=_names, metavar="FAULT,...")
+@click.option("--quiet", is_flag=True, help="Print no progress.")
+@click.option("--without", type=click.Choice(list(MUTANTS)), help="See the checker fail without a safeguard.")
+def main(without, quiet, **plan):
+    """Run a belt under a seeded schedule of faults, and check its promises."""
+    if without:
+        caught = run_without(without, plan["seed"])
+        print(f"Without {without}, the checker {'failed, as it should' if caught else 'MISSED the break'}.")
+        sys.exit(not caught)
+
+    # The simulator keeps every call, and collecting among them would stall it like a fault.
+    gc.set_threshold(50_000, 10, 1000)
+    report = uvloop.run(run(Plan(**plan), lambda line: quiet or print(line, file=sys.stderr)))
+    print(", ".join(f"{name} {count}" for name, count in sorted(report.struck.items())))
+    for name, value in {"seed": plan["seed"], "redis": plan["redis"], **report.figures}.items():
+        print(f"{name:20}{value}")
+    kinds = defaultdict(list)
+    for kind, detail in report.violations:
+        kinds[kind].append(detail)
+    for kind, details in kinds.items():
+        print(f"BROKEN {kind}: {len(details)}", *details[:3], sep="\n    ")
+    if kinds:
+        sys.exit(1)
+    print("None lost, none reordered, none committed twice, no repeat but in doubt, no key left over.")
+
+
+main()

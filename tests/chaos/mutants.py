@@ -1,0 +1,62 @@
+"""Take one safeguard out of a temporary copy of the tree, to see that the checker notices."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.harness import ROOT
+
+PACKAGES = ("dispatcher", "ingest", "tests", "tgbelt_cli", "tgbelt_core", "worker_kit")
+
+# By safeguard: the faults that it is there for, what must break without it, and the edits to the Lua.
+MUTANTS = {
+    "fence": (
+        "worker_freeze",
+        "committed twice",
+        [
+            (
+                "shared/fence",
+                "if holder_of(stream, args.group, id) == args.member then return nil end",
+                "do return nil end",
+            ),
+            # A process that was expelled is refused before its entries are looked at.
+            ("shared/fence", "if not last[1] then return EXPELLED end", ""),
+        ],
+    ),
+    "seen": (
+        "redis_drop_replies,ingest_kill",
+        "committed twice",
+        [("append", 'call("SETBIT", blocks[block], bit, 1)', "")],
+    ),
+    "marks": (
+        "dispatcher_kill,dispatcher_freeze",
+        "repeated",
+        [
+            ("start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
+            ("start", 'if not unsettled(mark) then return { "settled" } end', ""),
+        ],
+    ),
+}
+
+
+def run_without(safeguard, seed):
+    """Whether the checker found the break that is to be expected."""
+    faults, expected, edits = MUTANTS[safeguard]
+    with tempfile.TemporaryDirectory(prefix="tgbelt-mutant-") as copy:
+        for package in PACKAGES:
+            skipped = shutil.ignore_patterns("__pycache__", "node_modules", ".*")
+            shutil.copytree(ROOT / package, Path(copy, package), ignore=skipped)
+        for script, old, new in edits:
+            path = Path(copy, f"tgbelt_core/lua/{script}.lua")
+            if (source := path.read_text()).count(old) != 1:
+                raise SystemExit(f"{script}.lua no longer has `{old}` once. Mend tests/chaos/mutants.py.")
+            path.write_text(source.replace(old, new))
+        command = [sys.executable, "-m", "tests.chaos", "--seed", str(seed), "--only", faults, "--quiet"]
+        command += ["--updates", "3000", "--faults", "4", "--every", "3"]
+        env = os.environ | {"PYTHONPATH": copy}
+        output = subprocess.run(command, cwd=copy, env=env, stdout=subprocess.PIPE, text=True).stdout
+    print(output, end="")
+    return f"BROKEN {expected}" in output
