@@ -39,8 +39,7 @@ def reshard(settings: Settings, count: int, timeout: int) -> None:
             click.echo(f"The belt already has {count} partitions.")
             return
         unchanged = f"It still has {before} partitions."
-        backed_up = any(each.inputs.backlog or each.outputs.backlog for each in belt.partitions)
-        if backed_up and (why := obstacles(belt)):
+        if any(belt.backlog) and (why := obstacles(belt)):
             raise click.ClickException(f"The belt cannot drain: {plain('; '.join(why))}. {unchanged}")
         click.echo("Holding new updates off until the belt has drained.", err=True)
         if left := await core.reshard(store, count, timeout):

@@ -92,8 +92,7 @@ async def _show(store: "Store", belt: "Snapshot", *, as_json: bool, clear: bool)
     pauses, all_pauses = await core.pauses(store, PAUSES_SECONDS)
     used, limit = await core.memory(store)
     problems = _problems(belt, pauses, used, limit)
-    inputs = sum(each.inputs.backlog for each in belt.partitions)
-    outputs = sum(each.outputs.backlog for each in belt.partitions)
+    inputs, outputs = belt.backlog
     if as_json:
         totals = {
             "namespace": store.settings.namespace,

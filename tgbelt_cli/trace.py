@@ -14,10 +14,10 @@ from tgbelt_core.settings import Settings
 if TYPE_CHECKING:
     from tgbelt_core.status import Snapshot
     from tgbelt_core.store import Store
-    from tgbelt_core.trace import Trace
+    from tgbelt_core.trace import Finding, Trace
 
 # With start-up and the last pages, an answer then comes within two seconds.
-SECONDS = 1.5
+SECONDS = 1.4
 _ID = click.IntRange(-(1 << 63), 1 << 63)
 
 
@@ -65,13 +65,17 @@ def trace(
     if as_json:
         print_json(asdict(found) | {"complete": not found.unfinished, "notes": notes})
         return
-    rows = [
-        [moment(each.id), ",".join(map(str, each.update_ids)) or "-", each.lane, each.kind or "-", each.words]
-        for each in found.findings
-    ]
-    click.echo(
-        "\n".join(([table(["TIME", "UPDATE", "LANE", "KIND", "WHERE"], rows)] if rows else []) + notes)
-    )
+    header = ["TIME", "UPDATE", "LANE", "KIND", "ENTRY", "WHERE"]
+    if found.findings:
+        click.echo(table(header, map(_row, found.findings)))
+    for note in notes:
+        click.echo(note)
+
+
+def _row(found: "Finding") -> list[str]:
+    entry = "history" if found.stream == "history" else f"{found.stream} {found.id}"
+    update_ids = ",".join(map(str, found.update_ids))
+    return [moment(found.id), update_ids or "-", found.lane, found.kind or "-", entry, found.words]
 
 
 def _notes(found: "Trace", update_id: int | None) -> list[str]:

@@ -8,13 +8,15 @@ from tgbelt_core.store import Store
 
 # As in append.lua.
 SEEN_MS = 48 * 3600 * 1000
+# For this many seconds past the deadline a stream still gets its first page, which for most is all of it.
+GRACE = 0.15
 
 
 class Hit(NamedTuple):
     stream: str
     id: str
     lane: str
-    update_ids: list[str]
+    update_ids: tuple[str, ...]
 
 
 class Wanted(NamedTuple):
@@ -65,7 +67,10 @@ class Search:
         limit: int | None = None,
         latest: bool = False,
     ) -> list[Hit]:
-        """The first `limit` hits, or the `latest`; oldest first either way. One page is read however late."""
+        """The first `limit` hits, or the `latest`; oldest first either way."""
+        if time.monotonic() > self._deadline + GRACE:
+            self.unfinished.append(stream)
+            return []
         args = {"stream": stream, "field": wanted.field, "needle": wanted.needle, "backwards": latest}
         args["from"], args["to"] = (end, start) if latest else (start, end)
         hits: list[Hit] = []
@@ -73,7 +78,7 @@ class Search:
             matches, cursor = await self._store.run("find", args)
             for match in matches:
                 entry_id, lane, update_ids = (value.decode(errors="replace") for value in match)
-                if wanted.accepts(hit := Hit(stream, entry_id, lane, update_ids.split())):
+                if wanted.accepts(hit := Hit(stream, entry_id, lane, tuple(update_ids.split()))):
                     hits.append(hit)
             if limit is not None and len(hits) > limit:
                 self.more, hits = True, hits[:limit]

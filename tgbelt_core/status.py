@@ -67,6 +67,14 @@ class Snapshot:
     brake: float
     resharding: bool
 
+    @property
+    def backlog(self) -> tuple[int, int]:
+        """All the inputs, and all the outputs."""
+        return (
+            sum(each.inputs.backlog for each in self.partitions),
+            sum(each.outputs.backlog for each in self.partitions),
+        )
+
     def live(self, group: str) -> list[Process]:
         return [member for member in self.members if member.group == group and member.live]
 

@@ -12,6 +12,9 @@ from tgbelt_core.store import Store
 from tgbelt_core.updates import lane_name
 from tgbelt_core.whereabouts import Whereabouts, fields_of, position
 
+# A backlog of this many entries takes about a quarter of a second to read.
+SHORT = 100_000
+
 _ENDINGS = {
     "noop": "finished: no handler took it",
     "retried": "its dead letter was retried",
@@ -70,10 +73,10 @@ class Tracer:
             waiting += await find(f"in:{p}", Wanted.lane(lane), end="+" if retried else inputs[-1].id)
             waiting += [hit for hit in inputs if hit not in waiting]
             waiting += await find(f"out:{p}", Wanted.lane(lane))
-        ours = [hit for hit in waiting if wanted.accepts(hit)]
+        ours = [hit for hit in waiting if wanted.needle in hit.update_ids]
         # The first in its lane is what it waits for.
         heads = {hit.stream: hit for hit in reversed(waiting)}.values() if ours else []
-        shown = [hit for hit in waiting if hit in ours or hit in heads]
+        shown = list(dict.fromkeys([*heads, *ours]))
         return self._trace(past + await self._describe(shown, waiting), arrived.seen)
 
     async def party(self, user: int | None, chat: int | None, limit: int) -> Trace:
@@ -103,6 +106,8 @@ class Tracer:
                 hit for s in ("dead", "history") for hit in await find(s, wanted, limit=limit, latest=True)
             ]
 
+        if sum(belt.backlog) <= SHORT:
+            likely += others
         waiting = await waiting_in(likely)
         past = await ended()
         # Last, so that a backlog too long to read in time costs only this part of the answer.
@@ -117,7 +122,8 @@ class Tracer:
         return crc32(lane.encode()) % len(self._belt.partitions)
 
     def _trace(self, findings: list[Finding], seen: bool | None = None) -> Trace:
-        findings.sort(key=lambda finding: position(finding.id)[0])
+        # What has ended, then what is still on the belt.
+        findings.sort(key=lambda each: (each.stream not in ("dead", "history"), position(each.id)[0]))
         return Trace(findings, sorted(set(self._search.unfinished)), self._search.more, seen)
 
     async def _describe(self, hits: list[Hit], known: list[Hit]) -> list[Finding]:
@@ -127,11 +133,11 @@ class Tracer:
             if (fields := await fields_of(self._store, hit)) is None:
                 continue
             before = known[: known.index(hit)] if hit in known else []
-            ahead = [other for other in before if (other.stream, other.lane) == (hit.stream, hit.lane)]
+            ahead = [other for other in before if other.stream == hit.stream and other.lane == hit.lane]
             if hit.stream == "history":
                 state, words = "finished", _ending(fields)
             elif hit.stream == "dead":
-                state, words = "dead", f"dead letter {hit.id}: {fields.get('reason', '')}"
+                state, words = "dead", f"dead letter: {fields.get('reason', '')}"
             elif hit.stream.startswith("in:"):
                 state, words = await self._whereabouts.of_input(hit, ahead)
             else:

@@ -1,0 +1,63 @@
+"""A bot that gets into each kind of trouble that an operator has to find and mend."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from worker_kit import TelegramError, Upload, Worker
+
+app = Worker()
+
+
+def fail_until_mended(words):
+    if not Path(os.environ.get("TGBELT_TEST_MENDED", "mended")).exists():
+        raise ValueError(words)
+
+
+@app.command("fail")
+async def fail(ctx):
+    await ctx.reply(f"first {ctx.key}")
+    try:
+        await ctx.call("sendDice", chat_id=ctx.chat_id)
+    except TelegramError:
+        pass
+    fail_until_mended(ctx.args)
+    ctx.reply(f"second {ctx.key}")
+
+
+@app.command("hang")
+async def hang(ctx):
+    await ctx.reply("hanging")
+    await asyncio.Event().wait()
+
+
+@app.command("file")
+async def file(ctx):
+    ctx.call("sendDocument", chat_id=ctx.chat_id, document=Upload(b"contents", "a.txt"))
+
+
+@app.command("once")
+async def once(ctx):
+    ctx.call("sendMessage", resend=False, chat_id=ctx.chat_id, text="once")
+
+
+@app.command("later")
+async def later(ctx):
+    ctx.schedule("later", after=float(ctx.args))
+
+
+@app.timer("later")
+async def ring(ctx):
+    fail_until_mended("timer")
+    ctx.reply("rang")
+
+
+@app.command("count")
+async def count(ctx):
+    ctx.state["count"] = ctx.state.get("count", 0) + 1
+    ctx.reply(f"{ctx.args}={ctx.state['count']}")
+
+
+@app.message()
+async def echo(ctx):
+    ctx.reply(ctx.text)

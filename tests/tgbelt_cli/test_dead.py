@@ -1,0 +1,74 @@
+import asyncio
+import json
+
+from tests.harness import until
+from tgbelt_core import dead
+from tgbelt_core.settings import Settings
+from tgbelt_core.store import Store
+from worker_kit.testing.faults import Drop, bad_request
+
+BOT = "tests.tgbelt_cli.operator_bot:app"
+
+
+async def letters(belt, count):
+    async def buried():
+        return await belt.redis.xlen(belt.key("dead")) == count
+
+    await until(buried)
+    await belt.drained()
+    return {fields.get("lane"): name for name, fields in await belt.redis.xrange(belt.key("dead"))}
+
+
+async def test_dead_letters_are_listed_retried_and_dropped(belt, telegram, tmp_path):
+    await belt.start(BOT, test_mended=tmp_path / "mended")
+    telegram.fail(bad_request("no dice"), "sendDice")
+    telegram.fail(bad_request("no files"), "sendDocument", times=2)
+    telegram.fail(Drop(), "sendMessage", 5)
+    failed = telegram.write(1, "/fail [red]\x1b]0;boom")
+    for user, text in ((2, "/file"), (3, "/file"), (4, "/later 0"), (5, "/once")):
+        telegram.write(user, text)
+    await belt.post(b"not json")
+    ids = await letters(belt, 6)
+
+    listed, shown, wrong, unreadable, neither = await asyncio.gather(
+        belt.cli("dead", "list"),
+        belt.cli("dead", "show", ids["1:1"]),
+        belt.cli("dead", "drop", ids["1:1"], ids["2:2"].partition("-")[0]),
+        belt.cli("dead", "retry", ids["1:1"], ids[None]),
+        belt.cli("dead", "drop"),
+    )
+    for reason in (r"ValueError: [red]\x1b]0;boom", "no files", "doubt sendMessage", "unreadable update"):
+        assert reason in listed.stdout
+    assert "fail_until_mended(ctx.args)" in shown.stdout
+    assert "\x1b" not in listed.stdout + shown.stdout
+    assert (wrong.code, unreadable.code, neither.code) == (1, 1, 2)
+    assert await letters(belt, 6) == ids
+
+    # Sent twice, and failing again: one more run, which keeps the record of what was sent.
+    async with Store(Settings(redis_url=belt.server.url)) as store:
+        letter = await dead.get(store, ids["1:1"])
+        await dead.retry(store, [letter])
+        await dead.retry(store, [letter])
+    assert (await letters(belt, 6))["1:1"] != ids["1:1"]
+
+    assert (await belt.cli("dead", "drop", ids["3:3"])).stdout == "Dropped 1 dead letter.\n"
+    (tmp_path / "mended").touch()
+    retried = await belt.cli("dead", "retry", "--all")
+    assert "Retried 3 dead letters" in retried.stdout
+    assert "Left 1 call in doubt" in retried.stdout
+    await letters(belt, 2)
+    first, second = telegram.texts(1)
+    assert second == first.replace("first", "second")
+    assert len(telegram.executed("sendDice")) == 1
+    assert [str(call.params["chat_id"]) for call in telegram.executed("sendDocument")] == ["2"]
+    assert (telegram.texts(4), telegram.texts(5)) == (["rang"], ["once"])
+
+    await belt.cli("dead", "retry", ids["5:5"])
+    await telegram.wait_for(2, chat_id=5)
+    _, traced = await asyncio.gather(
+        belt.cli("dead", "drop", "--all"), belt.cli("trace", failed["update_id"], "--json")
+    )
+    await letters(belt, 0)
+    words = [each["words"] for each in json.loads(traced.stdout)["findings"]]
+    assert words.count("its dead letter was retried") == 2
+    assert await belt.redis.keys(belt.key("blob:*")) == await belt.redis.keys(belt.key("marks:*")) == []
