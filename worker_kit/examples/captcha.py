@@ -73,7 +73,7 @@ async def restrict(ctx: Context, *, allowed: bool) -> None:
     rights = (
         "send_messages send_audios send_documents send_photos send_videos send_video_notes send_voice_notes "
         "send_polls send_other_messages add_web_page_previews change_info invite_users pin_messages "
-        "manage_topics"
+        "manage_topics react_to_messages edit_tag"
     )
     permissions = {f"can_{right}": allowed for right in rights.split()}
     await ctx.call("restrictChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id, permissions=permissions)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from worker_kit.testing.bot import AsyncTestBot, TestBot
 from worker_kit.testing.faults import BadGateway, Drop, Fault, Flood, Hold, Refusal, Slow
 from worker_kit.testing.limits import Limits
 from worker_kit.testing.record import Call
@@ -9,7 +10,20 @@ from worker_kit.testing.record import Call
 if TYPE_CHECKING:
     from worker_kit.testing.simulator import Simulator
 
-__all__ = ["BadGateway", "Call", "Drop", "Fault", "Flood", "Hold", "Limits", "Refusal", "Simulator", "Slow"]
+__all__ = [
+    "AsyncTestBot",
+    "BadGateway",
+    "Call",
+    "Drop",
+    "Fault",
+    "Flood",
+    "Hold",
+    "Limits",
+    "Refusal",
+    "Simulator",
+    "Slow",
+    "TestBot",
+]
 
 
 def __getattr__(name: str) -> object:

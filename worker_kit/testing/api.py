@@ -56,6 +56,12 @@ class Api:
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise bad_request(f"can't parse the parameters: {error!r}") from error
 
+    def notice(self, kind: str, payload: Json) -> None:
+        """Put the message of a ready-made update in its chat."""
+        match kind, payload:
+            case "message" | "edited_message" | "channel_post", {"message_id": int(), "chat": {"id": int()}}:
+                self.chats.keep(payload)
+
     def open_query(self, kind: str, payload: Json, seconds: float | None = None) -> None:
         """Start the time for answering this update, if it is a query."""
         if kind in _SECONDS_TO_ANSWER and "id" in payload:

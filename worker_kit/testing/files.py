@@ -48,7 +48,13 @@ class Files:
             given, details = self.add(content), {"file_size": len(content)}
             if kind in ("animation", "audio", "document", "video"):
                 details["file_name"] = call.filenames[part]
-        described = {"file_id": str(given), "file_unique_id": f"unique-{given}", **MEDIA[kind], **details}
+        return self.field(kind, str(given), details)
+
+    def field(self, kind: str, file_id: str, details: Json) -> Json:
+        """A file as a message holds it."""
+        if kind not in MEDIA:
+            raise ValueError(f"A message holds no file as {kind!r}. Use one of: {', '.join(MEDIA)}.")
+        described = {"file_id": file_id, "file_unique_id": f"unique-{file_id}", **MEDIA[kind], **details}
         return {kind: [described] if kind == "photo" else described}
 
     def describe(self, call: Call) -> Json:

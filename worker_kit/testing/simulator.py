@@ -59,9 +59,7 @@ class Simulator:
 
     def push(self, kind: str, payload: Json) -> Json:
         """Send an update of any kind. One that `allowed_updates` leaves out has the id 0 and is dropped."""
-        match kind, payload:
-            case "message" | "edited_message" | "channel_post", {"message_id": int(), "chat": {"id": int()}}:
-                self._api.chats.keep(payload)
+        self._api.notice(kind, payload)
         self._api.open_query(kind, payload)
         return self._delivery.add(kind, payload)
 

@@ -1,0 +1,308 @@
+"""A bot's unit tests with no server: the worker's own routing and context, on a belt in memory."""
+
+import asyncio
+import atexit
+import json
+import weakref
+from collections.abc import Awaitable, Callable, Coroutine
+from datetime import timedelta
+from functools import partial
+from itertools import count
+from typing import Any, Generic, Self, TypeVar
+
+from tgbelt_core.settings import LANE_MODES
+from tgbelt_core.updates import lane_name
+from worker_kit import albums, state
+from worker_kit.app import Worker
+from worker_kit.inputs import Input
+from worker_kit.testing import updates
+from worker_kit.testing.answers import Stub
+from worker_kit.testing.chats import number
+from worker_kit.testing.faults import Refusal
+from worker_kit.testing.memory import Crashes, MemoryBelt
+from worker_kit.testing.record import Call
+from worker_kit.testing.updates import Json
+
+R = TypeVar("R")
+
+USER = 1
+
+
+class _Bot(Generic[R]):
+    """What the two test bots share. `R` is what an action gives: its replies, or an awaitable of them."""
+
+    __test__ = False
+
+    def __init__(self, app: Worker, *, lane: str = "chat-user", raise_errors: bool = True) -> None:
+        if not isinstance(app, Worker):
+            raise TypeError(f"A TestBot takes a Worker, not a {type(app).__name__}.")
+        if lane not in LANE_MODES:
+            raise ValueError(f"lane is {lane!r}. Use one of: {', '.join(LANE_MODES)}.")
+        self._belt = MemoryBelt(app, lane)
+        self._api = self._belt.answers.api
+        self._raise_errors = raise_errors
+        self._ids = count(1)
+
+    def _drive(self, work: Callable[[], Coroutine[Any, Any, list[str]]]) -> R:
+        raise NotImplementedError
+
+    # What users do. Each gives the texts that the bot sent or edited meanwhile.
+
+    def send(
+        self,
+        text: str | None = None,
+        *,
+        user: int = USER,
+        chat: int | None = None,
+        wait: bool = True,
+        **fields: Any,
+    ) -> R:
+        """Write a message, by default in the user's private chat. `fields` are added to it.
+
+        Bytes become a file, as in `photo=b"..."`. With `wait=False` the handler is left running.
+        """
+        return self._deliver("message", [self._message(text, user, chat, fields)], wait)
+
+    def album(
+        self, *photos: bytes, caption: str | None = None, user: int = USER, chat: int | None = None
+    ) -> R:
+        """Send photos as one album."""
+        if not 1 <= len(photos) <= albums.MAX_ITEMS:
+            raise ValueError(f"An album has up to {albums.MAX_ITEMS} photos, not {len(photos)}.")
+        group = str(next(self._ids))
+        items: list[Json] = [{"media_group_id": group, "photo": photo} for photo in photos]
+        if caption is not None:
+            items[0]["caption"] = caption
+        return self._deliver("message", [self._message(None, user, chat, item) for item in items], True)
+
+    def press(
+        self,
+        button: str,
+        *,
+        user: int = USER,
+        chat: int | None = None,
+        message: Json | None = None,
+        wait: bool = True,
+    ) -> R:
+        """Press the latest button with this data or label. Under a given `message`, any data will do."""
+        shown = [message] if message else self.messages(chat or user)[::-1]
+        for under in shown:
+            buttons = _buttons(under)
+            for label, data in sorted(buttons, key=lambda each: each[1] != button):
+                if button in (data, label):
+                    return self._press(user, data, under, wait)
+        if message is None:
+            labels = [label for under in shown for label, _ in _buttons(under)]
+            raise AssertionError(f"Chat {chat or user} has no button {button!r}. It has {labels or 'none'}.")
+        return self._press(user, button, message, wait)
+
+    def push(self, kind: str, payload: Json, *, wait: bool = True) -> R:
+        """Send an update of any kind."""
+        self._api.notice(kind, payload)
+        return self._deliver(kind, [payload], wait)
+
+    def advance(self, seconds: float | timedelta) -> R:
+        """Move the timers' clock, and run those that come due. `time` and `asyncio.sleep` stay real."""
+        span = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
+        if not span >= 0:
+            raise ValueError(f"The clock only goes forward, not by {seconds}.")
+        return self._act(partial(self._belt.advance, span))
+
+    def wait(self, until: Callable[[], object] | None = None, *, timeout: float = 10) -> R:
+        """Let handlers run until the condition holds, or else until all have ended."""
+        return self._act(partial(self._belt.wait, until, timeout))
+
+    # What the test arranges.
+
+    def stub(
+        self, method: str, result: Any, *, chat: int | str | None = None, times: int | None = None
+    ) -> None:
+        """Give `result` for this method from now on. With `InDoubt()`, its answer is lost for good."""
+        self._belt.answers.stubs.append(Stub(method, result, chat, times))
+
+    def fail(
+        self,
+        method: str,
+        description: str = "Bad Request",
+        *,
+        code: int = 400,
+        chat: int | str | None = None,
+        times: int | None = 1,
+    ) -> None:
+        """Refuse the next call of this method; with `times=None`, all."""
+        if code == 429 or code >= 500:
+            raise ValueError(f"A handler never sees a {code}: the dispatcher sends the call again.")
+        self.stub(method, Refusal(code, description), chat=chat, times=times)
+
+    def crash(self, *, after: int | None = None, times: int | None = 1) -> None:
+        """Kill the next handler just before its commit, and rerun it; with `times=None`, every handler.
+
+        With `after`, it dies as soon as that many of its calls have left early.
+        """
+        self._belt.crashes = Crashes(times, after)
+
+    def add_file(self, content: bytes) -> str:
+        """Store a file as if a user had uploaded it, and give its file id."""
+        return self._api.files.add(content)
+
+    def set_state(self, value: Json, *, user: int = USER, chat: int | None = None) -> None:
+        self._belt.states[self._lane(user, chat)] = state.encode(value)
+
+    # What happened.
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every call, in order, refused ones too."""
+        return self._belt.answers.calls
+
+    @property
+    def replies(self) -> list[str]:
+        """The text or caption of each message that the bot has sent or edited, in any chat."""
+        return _texts(self.calls)
+
+    @property
+    def errors(self) -> list[BaseException]:
+        """What handlers raised, and the failures of calls that nobody awaited."""
+        return self._belt.errors
+
+    def called(self, method: str) -> list[Json]:
+        """The parameters of each call of this method."""
+        return [call.params for call in self.calls if call.method.lower() == method.lower()]
+
+    def messages(self, chat: int | str = USER) -> list[Json]:
+        """The chat as it looks now, with users' messages, after edits and deletions."""
+        return list(self._api.chats.messages[number(chat)].values())
+
+    def buttons(self, chat: int = USER) -> list[str]:
+        """The labels under the chat's latest message that has buttons to press."""
+        latest = next(filter(None, map(_buttons, self.messages(chat)[::-1])), [])
+        return [label for label, _ in latest]
+
+    def state(self, user: int = USER, chat: int | None = None) -> Json:
+        """A copy of the lane's committed state."""
+        return state.decode(self._belt.states.get(self._lane(user, chat), b""))
+
+    def timers(self, user: int = USER, chat: int | None = None) -> dict[str, float]:
+        """The seconds left of each of the lane's timers."""
+        wanted, belt = self._lane(user, chat), self._belt
+        return {name: timer.due - belt.now for (lane, name), timer in belt.timers.items() if lane == wanted}
+
+    def _lane(self, user: int, chat: int | None) -> str:
+        return lane_name(chat or user, user, self._belt.lane_mode)
+
+    def _message(self, text: str | None, user: int, chat: int | None, fields: Json) -> Json:
+        for name, value in list(fields.items()):
+            if isinstance(value, bytes):
+                fields |= self._api.files.field(name, self.add_file(value), {"file_size": len(value)})
+        return self._api.chats.post(updates.user(user), chat or user, text, fields)
+
+    def _press(self, user: int, data: str, message: Json, wait: bool) -> R:
+        return self._deliver(
+            "callback_query", [updates.press(str(next(self._ids)), user, data, message)], wait
+        )
+
+    def _deliver(self, kind: str, payloads: list[Json], wait: bool) -> R:
+        bodies = [json.dumps({"update_id": next(self._ids), kind: payload}).encode() for payload in payloads]
+
+        async def deliver() -> None:
+            await self._belt.add([Input.parse({b"update": body}) for body in bodies], wait=wait)
+
+        return self._act(deliver)
+
+    def _act(self, action: Callable[[], Awaitable[None]]) -> R:
+        async def act() -> list[str]:
+            __tracebackhide__ = True
+            await self._belt.open()
+            before = len(self.calls)
+            try:
+                await action()
+            finally:
+                # Also after a timeout, which a handler's failure explains better.
+                surprises, self._belt.surprises = self._belt.surprises, []
+                if surprises and self._raise_errors:
+                    raise surprises[0]
+            return _texts(self.calls[before:])
+
+        return self._drive(act)
+
+
+class TestBot(_Bot[list[str]]):
+    """For plain tests: `assert TestBot(app).send("hi") == ["hi"]`.
+
+    The lifespan begins with the first action or the `with` block, and ends with that block or `close()`.
+    A handler's exception is raised in the test, unless `raise_errors=False`. `lane` is TGBELT_LANE.
+    """
+
+    def __init__(self, app: Worker, *, lane: str = "chat-user", raise_errors: bool = True) -> None:
+        super().__init__(app, lane=lane, raise_errors=raise_errors)
+        # With a factory, the runner leaves the thread's own event loop alone.
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._finish = weakref.finalize(self, _close, self._runner, self._belt)
+
+    def __enter__(self) -> Self:
+        self._act(self._belt.open)
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._finish()
+
+    def _drive(self, work: Callable[[], Coroutine[Any, Any, list[str]]]) -> list[str]:
+        __tracebackhide__ = True
+        if _in_loop():
+            raise RuntimeError("This test is async. Use AsyncTestBot and await its actions, or drop `async`.")
+        self._belt.check_open()
+        return self._runner.run(work())
+
+
+class AsyncTestBot(_Bot[Awaitable[list[str]]]):
+    """`TestBot` in the test's own asyncio loop: `async with`, and await each action."""
+
+    async def __aenter__(self) -> Self:
+        await self._belt.open()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._belt.close()
+
+    def _drive(self, work: Callable[[], Coroutine[Any, Any, list[str]]]) -> Awaitable[list[str]]:
+        return work()
+
+
+def _close(runner: asyncio.Runner, belt: MemoryBelt) -> None:
+    if _in_loop():
+        # The collector found this bot while another loop was running, and loops do not nest.
+        atexit.register(_close, runner, belt)
+        return
+    with runner:
+        runner.run(belt.close())
+
+
+def _in_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
+def _buttons(message: Json) -> list[tuple[str, str]]:
+    rows = message.get("reply_markup", {}).get("inline_keyboard", [])
+    return [(each["text"], each["callback_data"]) for row in rows for each in row if "callback_data" in each]
+
+
+def _texts(calls: list[Call]) -> list[str]:
+    """As the user sees them, where the simulator made the message; else as they were asked for."""
+    texts = []
+    for call in calls:
+        method = call.method.lower()
+        if call.executed and method.startswith(("send", "copy", "forward", "editmessage")):
+            for shown in call.result if isinstance(call.result, list) else [call.result]:
+                source = shown if isinstance(shown, dict) and "chat" in shown else call.params
+                if (text := source.get("text") or source.get("caption")) and not method.endswith("markup"):
+                    texts.append(text)
+    return texts
