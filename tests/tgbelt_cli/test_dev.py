@@ -168,6 +168,9 @@ async def test_reloads_keep_state_and_wait_for_no_handler(belt, bot):
 
 
 async def test_with_a_token_it_polls(belt, bot, telegram):
+    # Like an aiogram bot, this one cannot start until the dispatcher runs.
+    rewrite(bot, "app = Worker()", 'Client().request("getChat", chat_id=7)\napp = Worker()')
+    rewrite(bot, "import Context", "import Client, Context")
     dev = start(belt, "bot:app")
     telegram.write(7, "hello")
     await dev.printed("7:7  message -> ", timeout=60)
@@ -180,10 +183,12 @@ async def test_with_a_token_it_polls(belt, bot, telegram):
     ("target", "cause"), [("bot:app", "has a webhook"), ("typo:app", "no module 'typo'")]
 )
 async def test_refusals_are_one_line(belt, bot, telegram, target, cause):
-    telegram.set_webhook(f"{telegram.url}/webhook")
+    if "webhook" in cause:
+        telegram.set_webhook(f"{telegram.url}/webhook")
+    telegram.write(7, "hello")
     dev = start(belt, target)
     assert await dev.wait() == 1
-    [line] = [line for line in dev.lines if line != "Running bot:app"]
+    [line] = dev.lines
     assert line.startswith("tgbelt: ") and cause in line
-    assert {call.method for call in telegram.calls} <= {"getWebhookInfo"}
+    assert telegram.pending == 1
     assert list((belt.cwd.parent / "temp").iterdir()) == []

@@ -36,5 +36,5 @@ def dev(
         asyncio.run(session.poll(token, api_url) if token else session.simulate(port))
     except StartError as error:
         raise click.ClickException(str(error)) from None
-    except asyncio.CancelledError:
+    except (asyncio.CancelledError, KeyboardInterrupt):
         pass  # Ctrl-C and SIGTERM are how it is meant to end.

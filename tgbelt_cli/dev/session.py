@@ -1,6 +1,7 @@
 """One run of `tgbelt dev`: start the belt around the bot, and keep it until a signal or a role's death."""
 
 import asyncio
+import json
 import os
 import signal
 from collections.abc import AsyncIterator, Sequence
@@ -11,8 +12,9 @@ from tgbelt_cli.dev.chat import Chat
 from tgbelt_cli.dev.reloader import Reloader
 from tgbelt_cli.dev.terminal import Terminal, last_words
 from tgbelt_cli.local import LocalBelt, Process, StartError
-from tgbelt_cli.service import listen
+from tgbelt_cli.service import import_role, listen
 from tgbelt_core import glance
+from tgbelt_core.bot_api import BotApi
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.settings import Settings
 from tgbelt_core.store import Store
@@ -38,25 +40,23 @@ class Session:
     async def simulate(self, port: int) -> None:
         with listen("127.0.0.1", port, "--port") as listener:
             async with Simulator() as telegram, self._running(telegram.url, telegram.token):
-                ingest, _ = await asyncio.gather(
-                    self._start("ingest", "--port", "0"), self._start("dispatcher")
-                )
+                ingest = await self._start("ingest", "--port", "0")
                 telegram.set_webhook(ingest.url, self._belt.secret, allowed_updates=KINDS)
                 async with page.serving(listener, Chat(telegram), self._bot, self._store) as url:
                     self._terminal.say(f"Chat with your bot at {url} (Ctrl-C stops it)", "green")
                     await self._report()
 
     async def poll(self, token: str, api_url: str) -> None:
+        await _check_pollable(token, api_url)
         # The bot starts first: what is polled leaves Telegram, and would be lost to a mistyped target.
         async with self._running(api_url, token):
             await self._start("poll")
-            await self._start("dispatcher")
             self._terminal.say("Long-polling: write to your bot in Telegram (Ctrl-C stops it)", "green")
             await self._report()
 
     @asynccontextmanager
     async def _running(self, api_url: str, token: str) -> AsyncIterator[None]:
-        """Redis and the bot."""
+        """Redis, the dispatcher and the bot, whose start-up may wait for the dispatcher."""
         main = asyncio.current_task()
         assert main is not None
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -68,6 +68,7 @@ class Session:
                 async with asyncio.TaskGroup() as self._tasks:
                     self._tasks.create_task(_miss(belt.server.process))
                     self._tasks.create_task(self._bot.run())
+                    await self._start("dispatcher")
                     await self._bot.tried.wait()
                     yield
             finally:
@@ -92,6 +93,19 @@ class Session:
                     self._terminal.finished(passage)
             shown = {passage.id for passage in done}
             await asyncio.sleep(0.2)
+
+
+async def _check_pollable(token: str, api_url: str) -> None:
+    """Refuse before any of the bot's code has run against a Telegram that serves it elsewhere."""
+    async with BotApi(token, api_url) as api:
+        answer = await api.call("getWebhookInfo", timeout=15)
+    if answer.status != 200:
+        raise import_role("ingest.polling").refused(answer)
+    if json.loads(answer.body).get("url"):
+        raise ConfigError(
+            "This bot has a webhook, so it may be in use. Give the token of a bot made for development, "
+            "or unset TGBELT_TOKEN to get the chat page."
+        )
 
 
 async def _miss(process: Process) -> None:
