@@ -59,6 +59,9 @@ def prepare(method: str, params: dict[str, Any], resend: bool | None = None) -> 
     # Telegram would read a null as the text "null".
     params = {name: value for name, value in params.items() if value is not None}
     traits = traits_of(method, params)
+    if traits.reserved:
+        # It will not be sent, and a webhook's address often holds the token.
+        params = {}
     uploads: list[Upload] = []
 
     def attach(value: object) -> str:
