@@ -2,8 +2,11 @@
 and a worker never imports our `ingest` or `dispatcher`, whose names bots often use for their own files.
 """
 
+import atexit
 import importlib
+import os
 import sys
+from contextlib import suppress
 
 import click
 
@@ -49,6 +52,25 @@ def tgbelt() -> None:
 
 
 def main() -> None:
+    code = 1
+    # Registered first, so that it runs after every other exit hook.
+    atexit.register(lambda: _skip_teardown(code))
+    try:
+        _run()
+    except SystemExit as ending:
+        code = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        raise
+
+
+def _skip_teardown(code: int) -> None:
+    """pyreqwest's thread cannot be stopped, and aborts the process if it wakes while Python is torn down."""
+    if "pyreqwest" in sys.modules:
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(code)
+
+
+def _run() -> None:
     try:
         sys.exit(tgbelt(prog_name="tgbelt", standalone_mode=False))
     except click.Abort:
