@@ -68,27 +68,32 @@ class Address:
         """A Cluster node said where the bot's slot is."""
         self._moved = (host, port)
 
+    def avoid(self, connection: Connection) -> None:
+        """Its server gave no answer. One that hangs still accepts connections, so try the others first."""
+        if isinstance(connection, Connection):  # and not on a Unix socket
+            self._demote((connection.host, connection.port))
+
+    def _demote(self, node: tuple[str, int]) -> None:
+        if self._moved == node:
+            self._moved = None
+        if self._seeds[:1] == [node]:
+            self._seeds.append(self._seeds.pop(0))
+
     async def connect(self) -> Connection:
-        if self._moved:
-            try:
-                return await self._open(*self._moved)
-            except exceptions.RedisError:
-                self._moved = None
-        if not self._seeds:
+        nodes = [*([self._moved] if self._moved else []), *self._seeds]
+        if not nodes:
             connection = self._new(self._options)
             await connection.connect()
             return connection
-        # The seed that fails goes last, so that a dead one costs its time limit only once.
-        for remaining in reversed(range(len(self._seeds))):
-            seed = self._seeds[0]
+        while True:
+            node = nodes.pop(0)
             try:
-                return await self._open(*(await self._ask_sentinel(*seed) if self._service else seed))
-            except exceptions.RedisError:
-                if self._seeds[0] is seed:
-                    self._seeds.append(self._seeds.pop(0))
-                if not remaining:
+                return await self._open(*(await self._ask_sentinel(*node) if self._service else node))
+            except BaseException as error:
+                # Also when the caller's time ran out first, so that a dead node costs it only once.
+                self._demote(node)
+                if not nodes or not isinstance(error, exceptions.RedisError):
                     raise
-        raise AssertionError("there is at least one seed")
 
     async def _open(self, host: str, port: int, **changes: Any) -> Connection:
         connection = self._new(self._options | {"host": host, "port": port} | changes)

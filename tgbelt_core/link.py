@@ -88,6 +88,8 @@ class Link:
             if isinstance(error, exceptions.MovedError):
                 self.address.moved(error.host, error.port)
             if connection is not None:
+                if not isinstance(error, exceptions.ResponseError):
+                    self.address.avoid(connection)
                 await connection.disconnect(nowait=True)
             if _lost(error):
                 await self.close()
