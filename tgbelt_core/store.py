@@ -110,7 +110,9 @@ class Store:
         settings, known = self.settings, self._meta
         try:
             if not settings.allow_volatile or known is None:
-                self._check_server((await self.command("INFO")).decode(errors="replace"))
+                # Naming a key first leads to the Cluster node that holds the bot.
+                info = await self.link.exchange(("EXISTS", self.key("meta")), ("INFO",))
+                self._check_server(info.decode(errors="replace"))
             wanted = {
                 "format": FORMAT,
                 "partitions": known.partitions if known else settings.partitions or DEFAULT_PARTITIONS,
