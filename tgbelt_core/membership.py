@@ -78,11 +78,17 @@ class Member:
 
     async def _keep_beating(self) -> None:
         async with Store(self.store.settings) as store:
+            followed = self.store.link.generation
             # This loop has nothing else to do, so it may block.
             while not self._stopped.wait(min(self._lease / 8, 0.5)):
+                # Beats wait for no replica, so they would not notice that their primary has been replaced.
+                if followed != self.store.link.generation:
+                    followed = self.store.link.generation
+                    await store.link.close()
                 try:
                     await self._beat(store)
                 except Unavailable:
                     continue
                 except Expelled:
-                    return  # The reader learns the same within a second.
+                    # If it is true, the reader learns it within a second and ends the membership.
+                    await store.link.close()

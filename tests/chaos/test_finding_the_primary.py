@@ -5,7 +5,9 @@ import signal
 import pytest
 
 from tests.chaos.servers import Cluster, ask
+from tests.harness import until
 from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.membership import WORKERS, Member
 from tgbelt_core.settings import Settings
 from tgbelt_core.store import Store
 
@@ -29,3 +31,33 @@ async def test_the_node_that_must_keep_its_writes_is_the_one_with_the_slot(clust
     async with Store(Settings(redis_url=cluster.url)) as store:
         with pytest.raises(ConfigError, match="appendonly yes"):
             await store.open()
+
+
+async def test_beats_follow_the_work_to_a_new_primary(belt):
+    """After a planned failover the old primary still answers beats, which the new one never hears of."""
+    old, new = belt.server, await belt.start_redis()
+    (path := belt.directory / "primary").symlink_to(old.directory / "socket")
+    for server in (old, new):
+        server._args = ("--unixsocket", str(server.directory / "socket"))
+        await server.restart()
+
+    async with Store(Settings(redis_url=f"unix://{path}", lease=2)) as store:
+        await store.open()
+        await (member := Member(store, WORKERS)).join()
+
+        async def beats_reach(server):
+            first = await ask(server.port, "HGET", key, "beat")
+
+            async def changed():
+                return await ask(server.port, "HGET", key, "beat") != first
+
+            await until(changed, timeout=10)
+
+        key = store.key(f"member:{member.name}")
+        await beats_reach(old)
+        await ask(old.port, "MIGRATE", "127.0.0.1", new.port, key, 0, 5000, "COPY")
+        path.unlink()
+        path.symlink_to(new.directory / "socket")
+        await store.link.close()
+        await beats_reach(new)
+        await member.leave()
