@@ -48,7 +48,8 @@ async def fill_history(belt):
     script = """
         for n = 1, ARGV[1] do
           redis.call("XADD", KEYS[1], "*", "update_id", n, "lane", n .. ":" .. n, "kind", "message",
-            "handler", "echo", "result", "handled", "effects", "done sendMessage", "handled_ms", 1, "total_ms", 9)
+            "handler", "echo", "result", "handled", "effects", "done sendMessage",
+            "handled_ms", 1, "total_ms", 9)
         end
     """
     await belt.redis.eval(script, 1, belt.key("history"), HISTORY)
@@ -86,7 +87,8 @@ async def main(updates):
         print(f"{(await used(belt) - empty) / updates:.0f} bytes for each that waits for a worker\n")
 
         print(
-            "| Command | Median, s | Slowest, s | Longest Redis command, ms | Complete |\n|---|---|---|---|---|"
+            "| Command | Median, s | Slowest, s | Longest Redis command, ms | Complete |"
+            "\n|---|---|---|---|---|"
         )
         await measure(belt, "--help")
         await measure(belt, "status")
@@ -104,9 +106,7 @@ async def main(updates):
         while sum((await belt.backlog()).values()) < 2 * updates:
             await asyncio.sleep(0.5)
         await worker.stop()
-        print(
-            f"\n{(await used(belt) - empty) / updates:.0f} bytes for each that waits with its echo for a dispatcher"
-        )
+        print(f"\n{(await used(belt) - empty) / updates:.0f} bytes for each that waits with its echo")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from worker_kit import TelegramError, Upload, Worker
@@ -17,10 +18,8 @@ def fail_until_mended(words):
 @app.command("fail")
 async def fail(ctx):
     await ctx.reply(f"first {ctx.key}")
-    try:
+    with suppress(TelegramError):
         await ctx.call("sendDice", chat_id=ctx.chat_id)
-    except TelegramError:
-        pass
     fail_until_mended(ctx.args)
     ctx.reply(f"second {ctx.key}")
 
