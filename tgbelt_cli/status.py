@@ -87,10 +87,11 @@ def _problems(belt: "Snapshot", pauses: list["Pause"], used: int, limit: int) ->
 
 
 async def _show(store: "Store", belt: "Snapshot", *, as_json: bool, clear: bool) -> None:
+    from tgbelt_core import queries
     from tgbelt_core import status as core
 
     pauses, all_pauses = await core.pauses(store, PAUSES_SECONDS)
-    used, limit = await core.memory(store)
+    used, limit = await queries.memory(store)
     problems = _problems(belt, pauses, used, limit)
     inputs, outputs = belt.backlog
     if as_json:

@@ -168,12 +168,3 @@ async def pauses(store: Store, seconds: float) -> tuple[list[Pause], bool]:
                 found[pause.chat] = pause
         complete = cursor == b"0"
     return sorted(found.values(), key=lambda pause: -pause.seconds), complete
-
-
-async def memory(store: Store) -> tuple[int, int]:
-    """The bytes that count against Redis's limit, and the limit; 0 is none."""
-    lines = text(await store.command("INFO", "memory")).splitlines()
-    info = dict(line.split(":", 1) for line in lines if ":" in line)
-    return int(info["used_memory"]) - int(info.get("mem_not_counted_for_evict", 0)), int(
-        info.get("maxmemory", 0)
-    )
