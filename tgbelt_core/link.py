@@ -1,7 +1,8 @@
 """Send commands to the primary, and say plainly when the answer cannot be relied on.
 
 Every failure that may pass becomes `Unavailable`. Where the primary has replicas, a durable exchange
-returns only once one of them has its writes, so that a failover looks like a lost reply and no more.
+returns only once they all have its writes, so that a failover looks like a lost reply and no more. One
+would not do: while a replica is being promoted, the others go on confirming the old primary's writes.
 """
 
 import asyncio
@@ -20,7 +21,7 @@ Command = Sequence[bytes | str | int]
 
 TIMEOUT = 5.0
 REPLICA_TIMEOUT_MS = 1000
-# A primary that loses its last replica may be the loser of a failover that it has not heard of yet.
+# A primary that loses a replica may be the loser of a failover that it has not heard of yet.
 ALONE_AFTER = 15.0
 
 _PASSING = {
@@ -41,10 +42,11 @@ class Link:
         self.address = Address(url)
         # Goes up whenever Redis may have changed behind our back.
         self.generation = 0
-        self.replicated = False
+        self.replicas = 0
         self._idle: list[Connection] = []
         self._primary = ""
-        self._replica_seen = -math.inf
+        # When the primary was last seen with each number of replicas.
+        self._seen: dict[int, float] = {}
         self._checked = -math.inf
 
     async def exchange(self, *commands: Command, durable: bool = False, timeout: float = TIMEOUT) -> Any:
@@ -81,9 +83,11 @@ class Link:
             generation = self.generation
             if durable and time.monotonic() > self._checked + 1:
                 await self._look_for_replicas(connection)
+            # Taken first: by the time of the reply, another exchange may have found a new primary.
+            wanted = self.replicas if durable else 0
             reply = await _send(connection, commands)
-            if durable and self.replicated and not await _send(connection, [("WAIT", 1, REPLICA_TIMEOUT_MS)]):
-                raise exceptions.TimeoutError("no replica confirmed the write")
+            if wanted and await _send(connection, [("WAIT", wanted, REPLICA_TIMEOUT_MS)]) < wanted:
+                raise exceptions.TimeoutError("a replica did not confirm the write")
         except BaseException as error:
             if isinstance(error, exceptions.MovedError):
                 self.address.moved(error.host, error.port)
@@ -104,12 +108,10 @@ class Link:
         info = await _send(connection, [("INFO", "replication")])
         now = self._checked = time.monotonic()
         primary = str(connection.repr_pieces()[:2])
-        if b"state=online" in info:
-            self._replica_seen = now
-        elif primary != self._primary:
-            self._replica_seen = -math.inf
-        self._primary = primary
-        self.replicated = now < self._replica_seen + ALONE_AFTER
+        if primary != self._primary:
+            self._primary, self._seen = primary, {}
+        self._seen[info.count(b"state=online")] = now
+        self.replicas = max(count for count, seen in self._seen.items() if now < seen + ALONE_AFTER)
 
     async def close(self) -> None:
         """Drop the connections. The next exchange looks for the primary anew."""

@@ -80,7 +80,7 @@ class Store:
         """Run `lua/<name>.lua`, which gets `args` as a table, as soon as the command `after` returns."""
         script = scripts.load(name)
         durable = durable and script.writes
-        tail = (*self._keys, self._pack(args), int(durable and self.link.replicated))
+        tail = (*self._keys, self._pack(args), int(durable and self.link.replicas > 0))
         commands = [*([after] if after else []), ("EVALSHA", script.sha, *tail)]
         try:
             return await self.link.exchange(*commands, durable=durable, timeout=timeout)

@@ -69,16 +69,17 @@ class Single:
 
 
 class Sentinel(Single):
-    """A primary, its replica and a Sentinel."""
+    """A primary, two replicas and a Sentinel."""
 
     faults = ("crash_failover", "planned_failover")
 
     @asynccontextmanager
     async def running(self):
-        first, second = self.belt.server, await self.belt.start_redis(*DURABLE)
-        self._nodes = {node.port: node for node in (first, second)}
-        await ask(second.port, "REPLICAOF", "127.0.0.1", first.port)
-        await _settle(first.port, "INFO", "replication", shows="state=online")
+        first, replicas = self.belt.server, [await self.belt.start_redis(*DURABLE) for _ in range(2)]
+        self._nodes = {node.port: node for node in (first, *replicas)}
+        for replica in replicas:
+            await ask(replica.port, "REPLICAOF", "127.0.0.1", first.port)
+            await _settle(replica.port, "INFO", "replication", shows="master_link_status:up")
         self._port = _free_port()
         config = self.belt.directory / "sentinel.conf"
         config.write_text(
@@ -97,7 +98,7 @@ class Sentinel(Single):
     async def ready_primary(self):
         async def replicated():
             primary = await self.primary()
-            return "state=online" in await ask(primary.port, "INFO", "replication") and primary
+            return (await ask(primary.port, "INFO", "replication")).count("state=online") == 2
 
         await until(replicated, timeout=PATIENCE)
         # A process looks for new replicas once a second, and until then does not wait for them.
@@ -112,13 +113,15 @@ class Sentinel(Single):
 
     async def crash_failover(self):
         old = await self.ready_primary()
-        (replica,) = (node for node in self._nodes.values() if node is not old)
-        # The primary dies with writes that its replica never got: only WAIT keeps them from being answered.
-        replica.signal(signal.SIGSTOP)
+        replicas = [node for node in self._nodes.values() if node is not old]
+        # The primary dies with writes that no replica got: only WAIT keeps them from being answered.
+        for replica in replicas:
+            replica.signal(signal.SIGSTOP)
         await ask(old.port, "CLIENT", "KILL", "TYPE", "replica")
         await asyncio.sleep(0.4)
         await old.kill()
-        replica.signal(signal.SIGCONT)
+        for replica in replicas:
+            replica.signal(signal.SIGCONT)
         new = await self._successor(old)
         await old.start()
         await ask(old.port, "REPLICAOF", "127.0.0.1", new.port)
