@@ -171,6 +171,7 @@ class _Worker:
                 run.abandon()
             if not outcome.unsettled:
                 del self._outcomes[place]
+            run.release()
         if any(timer and timer[0] < 1 for timer in outcome.timers.values()):
             self._timer_set.set()
         return how

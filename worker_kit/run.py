@@ -102,6 +102,12 @@ class Run:
             self.handling.outcome.close()
             self.handling.outcome.abandon()
 
+    def release(self) -> None:
+        """Break the cycles, or a backlog's finished runs would pile up until the next full collection."""
+        if self.handling and self.committed:
+            self.handling.outcome.queued = []
+        self.handling = None
+
     async def commit(self, ending: Ending, outcome: Outcome | None = None) -> Next:
         if ending.result in (LOST, GONE):
             # Reading the pending list again sorts out an album of which an operator deleted one item.

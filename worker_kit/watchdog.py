@@ -66,8 +66,9 @@ class Watchdog:
 
 
 def _about(run: Run) -> dict[str, str]:
+    handling = run.handling  # The loop's thread may clear it.
     return {
-        "handler": run.handling.name if run.handling else "",
+        "handler": handling.name if handling else "",
         "update_id": run.update_ids.decode(),
         "lane": run.name,
     }
