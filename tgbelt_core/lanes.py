@@ -41,6 +41,13 @@ class Pool:
         self.running = 0
         self.bytes = 0
         self.ready: deque[Lane] = deque()
+        # Lanes that have had no turn yet. They get every other one, and so need not wait out a backlog.
+        self.new: deque[Lane] = deque()
+        self._new_next = False
+
+    def pop(self) -> "Lane":
+        self._new_next = not self._new_next
+        return (self.new if self.new and (self._new_next or not self.ready) else self.ready).popleft()
 
 
 class Lane:
@@ -73,7 +80,7 @@ class Lanes:
         lane = lanes.get(name)
         if lane is None:
             lane = lanes[name] = Lane(partition, name, pool)
-            pool.ready.append(lane)
+            pool.new.append(lane)
         elif not entry.fresh and any(entry.id == known.id for known in lane.taken or (lane.queue[0],)):
             return None
         elif len(lane.queue) == 64 and type(lane.queue) is list:
@@ -85,8 +92,8 @@ class Lanes:
 
     def fill(self, pool: Pool) -> None:
         """Start turns while the pool has room."""
-        while pool.ready and pool.running < pool.limit and pool.bytes < POOL_BYTES:
-            lane = pool.ready.popleft()
+        while (pool.ready or pool.new) and pool.running < pool.limit and pool.bytes < POOL_BYTES:
+            lane = pool.pop()
             if not lane.dropped:
                 head = lane.queue[0]
                 lane.taken = [head]

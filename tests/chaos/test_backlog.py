@@ -2,6 +2,7 @@
 
 import gc
 
+from tgbelt_core.lanes import Entry, Lanes, Next, Pool
 from worker_kit import Worker
 from worker_kit.outcome import Outcome
 
@@ -20,3 +21,24 @@ async def test_a_finished_run_is_freed_without_the_collector(belt, telegram):
         telegram.write(7, "how many?")
     await telegram.wait_for(20)
     assert int(telegram.texts(7)[-1]) <= 2
+
+
+def test_new_lanes_and_lanes_with_a_backlog_get_turns_alternately():
+    turns, pool = [], Pool(1)
+    lanes = Lanes(turns.append)
+
+    def arrive(kind, entries):
+        for i in range(100):
+            for n in range(entries):
+                lanes.add(0, b"%s %d" % (kind, i), Entry(b"%d" % n, 1, True), pool)
+        lanes.fill(pool)
+
+    def serve(count):
+        for _ in range(count):
+            lanes.end(turns[-1], Next.DONE, keep=True)
+
+    arrive(b"old", 9)
+    serve(300)
+    arrive(b"new", 1)
+    serve(10)
+    assert sum(lane.name.startswith(b"new") for lane in turns[-10:]) == 5

@@ -10,7 +10,8 @@
 -- Resend   safe: it reads nothing and says "reset", since the first reply was lost
 -- Flags    allow-oom
 -- Uses     fence, marks, groups
-local MAX_ENTRIES, MAX_BYTES = 512, 2 * 1024 * 1024
+-- Many times a batch of turns, so that reading soon gets past a backlog to the lanes behind it.
+local MAX_ENTRIES, MAX_BYTES = 4096, 2 * 1024 * 1024
 -- XREADGROUP cannot be told a size, so it is asked for a little at a time.
 local STREAMS_A_STEP, COUNT = 16, 8
 
