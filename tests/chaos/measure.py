@@ -8,6 +8,8 @@ import time
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
+from statistics import median
+from zlib import crc32
 
 import click
 import uvloop
@@ -16,11 +18,15 @@ from tests.chaos.bot import BOT
 from tests.harness import Belt, until
 from tgbelt_core.inputs import Appender
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
+from tgbelt_core.store import DEFAULT_PARTITIONS, Store
 from worker_kit.testing import Hold, Simulator, updates
 
 FOREVER = 3600
 _strangers = count(10_000_000)
+
+
+def _partition(user):
+    return crc32(b"%d:%d" % (user, user)) % DEFAULT_PARTITIONS
 
 
 def peak_mb(process):
@@ -34,13 +40,13 @@ async def _belt(*redis_args):
 
 
 @asynccontextmanager
-async def _probing(telegram, every):
+async def _probing(telegram, every, users=_strangers):
     """Write from a new lane every so often. Afterwards the list holds the seconds that each waited."""
     written, waits = {}, []
 
     async def keep_writing():
         while True:
-            written[user := next(_strangers)] = time.monotonic()
+            written[user := next(users)] = time.monotonic()
             telegram.write(user, "/echo")
             await asyncio.sleep(every)
 
@@ -129,14 +135,14 @@ async def _backlog(size, lanes, sample):
         async def far_enough():
             return (done := await finished()) >= goal and done
 
-        async with _probing(telegram, 1) as waits:
+        neighbours = (user for user in _strangers if _partition(user) == _partition(1))
+        async with _probing(telegram, 1, neighbours) as waits:
             done = await until(far_enough, timeout=FOREVER)
             each = (time.monotonic() - began) / done
         peaks = ", ".join(f"{p.name} {peak_mb(p)}" for p in (ingest, worker, dispatcher, belt.server.process))
         print(f"{size} updates in {lanes} lanes: {1e6 * each:.0f} µs each over {done}; peak MB: {peaks}")
-        print(
-            f"    another lane waited {waits[0]:.2f} s at first, at most {max(waits):.2f} s, last {waits[-1]:.2f} s"
-        )
+        waited = f"{waits[0]:.2f} s at first, {median(waits):.2f} s as a rule, {max(waits):.2f} s at most"
+        print(f"    a new lane in the same partition waited {waited}", flush=True)
 
 
 @click.group()

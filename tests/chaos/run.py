@@ -91,8 +91,9 @@ class _Run:
                 await self.talk(share // 2, plan.every / 2)
                 strikes.append(tasks.create_task(self.strike(fault)))
                 await self.talk(share - share // 2, plan.every / 2)
+                seconds = time.monotonic() - began
                 self.progress(
-                    f"{time.monotonic() - began:5.0f} s  {self.written} sent, {self.finished} finished; {fault.name}"
+                    f"{seconds:5.0f} s  {self.written} sent, {self.finished} finished; {fault.name}"
                 )
             # No fault strikes an idle belt.
             while not all(strike.done() for strike in strikes):
@@ -178,10 +179,11 @@ class _Run:
             violations.append(("token", "the token is in a log, the history or a dead letter"))
 
         server = await redis.info("server")
+        valkey = server.get("valkey_version")
         events = Counter(event["event"] for process in belt.processes for event in process.events)
         calls = sum(map(len, received.values()))
         figures = {
-            "server": f"{server.get('server_name', 'redis')} {server.get('valkey_version', server['redis_version'])}",
+            "server": f"Valkey {valkey}" if valkey else f"Redis {server['redis_version']}",
             "seconds": round(seconds),
             "updates": self.written,
             "faults": self.struck.total(),

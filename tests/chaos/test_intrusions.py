@@ -44,9 +44,8 @@ async def status_of(ingest, secret, length, pieces, pause=0.0):
     """Post `pieces` until the ingest answers. Gives its status, or None if it only hung up."""
     reader, writer = await asyncio.open_connection("127.0.0.1", ingest.port)
     framing = f"Content-Length: {length}" if length else "Transfer-Encoding: chunked"
-    writer.write(
-        f"POST /webhook HTTP/1.1\r\nHost: x\r\nX-Telegram-Bot-Api-Secret-Token: {secret}\r\n{framing}\r\n\r\n".encode()
-    )
+    headers = f"Host: x\r\nX-Telegram-Bot-Api-Secret-Token: {secret}\r\n{framing}"
+    writer.write(f"POST /webhook HTTP/1.1\r\n{headers}\r\n\r\n".encode())
     answer = asyncio.create_task(reader.readline())
     with suppress(OSError):
         for piece in pieces:
