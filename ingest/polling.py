@@ -63,7 +63,7 @@ async def _keep_polling(store: Store, api: BotApi) -> None:
         if batch := await _fetch(api, offset, kinds):
             await store.persist(partial(_append, appender, batch))
             # From this batch and never the highest seen: ids can start again lower.
-            offset = updates.parse(batch[-1]).whole["update_id"] + 1
+            offset = json.loads(batch[-1].decode("latin-1"))["update_id"] + 1
 
 
 async def _fetch(api: BotApi, offset: int, kinds: list[str]) -> list[bytes]:
