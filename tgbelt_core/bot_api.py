@@ -165,14 +165,18 @@ class BotApi:
     def _read(self, raw: Answer) -> Answer:
         if raw.status < 0:
             return raw
+        # msgspec refuses the half surrogate pairs that users can send. The mask keeps every position.
+        masked = raw.body.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
         try:
-            envelope = _decode(raw.body)
+            envelope = _decode(masked)
         except (ValueError, RecursionError):
             # A proxy's page. It may well quote the URL, so none of it is kept.
             description = f"HTTP {raw.status}, {FOREIGN}"
             return Answer(LOST, b"", description) if raw.status < 300 else refusal(raw.status, description)
         if envelope.ok:
-            return Answer(200, bytes(envelope.result))
+            result = bytes(envelope.result)
+            start = masked.find(result)
+            return Answer(200, result if start < 0 else raw.body[start : start + len(result)])
         status = envelope.error_code or raw.status
         description = self._scrub(envelope.description)[:500]
         more = envelope.parameters or _Parameters()

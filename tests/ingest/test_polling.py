@@ -26,6 +26,7 @@ async def test_polling_confirms_only_what_is_stored(belt, telegram):
     await poll.logged("polling failed")
     # Telegram sends a reaction only to those who ask.
     sent.append(telegram.push("message_reaction", {"chat": {"id": 7}, "user": {"id": 7}}))
+    sent.append(telegram.write(7, "half a pair: \ud83d"))
     await telegram.start()
     await telegram.delivered()
 
