@@ -1,5 +1,6 @@
 """What bot authors import."""
 
+from tgbelt_core.calls import Progress
 from tgbelt_core.errors import Unavailable
 from worker_kit.app import Worker
 from worker_kit.client import AsyncClient, Client
@@ -15,6 +16,7 @@ __all__ = [
     "Context",
     "Effect",
     "InDoubt",
+    "Progress",
     "StateError",
     "TelegramError",
     "Unavailable",
