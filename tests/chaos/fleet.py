@@ -32,13 +32,13 @@ class Fleet:
     async def add(self, role):
         started = asyncio.Event()
         self._keepers.append(asyncio.create_task(self._keep(role, started)))
-        await asyncio.wait_for(started.wait(), 120)
+        await asyncio.wait_for(started.wait(), 45)
 
     async def pick(self, role, random):
         def candidates():
             return [process for process in self._ready[role] if process not in self._asked]
 
-        return random.choice(await until(candidates, timeout=120))
+        return random.choice(await until(candidates, timeout=45))
 
     def end(self, process, number, *, for_good=False):
         self._asked.add(process)
@@ -54,6 +54,9 @@ class Fleet:
             except StartError:
                 # A role does not start while Redis is away, and a handler can kill a worker at once.
                 await asyncio.sleep(0.3)
+                continue
+            except TimeoutError as error:
+                self.crashes.append(str(error))
                 continue
             self._ready[role].append(process)
             started.set()

@@ -26,7 +26,7 @@ WINDOW = 15_000
 # The history keeps 100,000 lines. The newest are left for last, since a failover may take them back.
 TAIL_LAG = 50_000
 # A belt that finishes nothing for this long is stuck.
-STUCK = 60
+STUCK = 45
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Run:
         self.random = Random(plan.seed)
         self.sent, self.written = defaultdict(list), 0
         self.history, self.cursor, self.finished = [], "0-0", 0
-        self.struck = Counter()
+        self.struck, self.stuck = Counter(), []
         self.tracks = defaultdict(asyncio.Lock)
 
     def write(self, text):
@@ -116,17 +116,26 @@ class _Run:
 
     async def strike(self, fault):
         async with self.tracks[fault.track]:
-            await fault.strike()
+            if self.stuck:
+                return
+            try:
+                await fault.strike()
+            except TimeoutError as error:
+                return self.give_up(f"{fault.name}: {error}")
         self.struck[fault.name] += 1
+
+    def give_up(self, why):
+        last = [f"{p.name} {p.pid}: {p.lines[-3:]}" for p in self.belt.processes if p.running]
+        self.stuck.append(("stuck", "\n".join([why, *last])))
 
     async def catch_up(self, done):
         """Wait for `done`, or until the belt is stuck; the checker then says what is missing."""
         seen, since = self.finished, time.monotonic()
-        while not (await reply if asyncio.iscoroutine(reply := done()) else reply):
+        while not self.stuck and not (await reply if asyncio.iscoroutine(reply := done()) else reply):
             if self.finished != seen or self.tracks["telegram"].locked():
                 seen, since = self.finished, time.monotonic()
             if time.monotonic() > since + STUCK:
-                return
+                self.give_up(f"nothing has finished; {self.telegram.pending} updates are undelivered")
             await asyncio.sleep(0.2)
 
     async def drained(self):
@@ -173,7 +182,7 @@ class _Run:
             int(await redis.hget(belt.key("counts"), "in_doubt") or 0),
             [*await leftovers(belt), *(await belt.backlog()).items()],
         )
-        violations = check(evidence) + [("crash", crash) for crash in self.fleet.crashes]
+        violations = self.stuck + check(evidence) + [("crash", crash) for crash in self.fleet.crashes]
         texts = [str(evidence.dead), str(self.history), *(process.output for process in belt.processes)]
         if any(self.telegram.token.partition(":")[2] in text for text in texts):
             violations.append(("token", "the token is in a log, the history or a dead letter"))
