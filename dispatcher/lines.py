@@ -65,7 +65,8 @@ class Lines:
             ]
             if not tickets:
                 continue
-            waits = await self._marks.reserve(*name, [(t.cost, line is broadcasts) for t in tickets])
+            asked = [(ticket.cost, ticket.job.out.get(b"broadcast", False)) for ticket in tickets]
+            waits = await self._marks.reserve(*name, asked)
             line.extendleft(reversed(tickets[len(waits) :]))
             began = anyio.current_time()
             for ticket, wait in zip(tickets, waits, strict=False):

@@ -53,7 +53,7 @@ class _Dispatcher:
     def __init__(self, consumer: Consumer, api: BotApi, rates: Rates, calls: int) -> None:
         self._consumer = consumer
         self._calls, self._urgent, self._files = Pool(calls), Pool(URGENT_CALLS), Pool(FILE_CALLS)
-        self._marks = Marks(consumer.member, rates)
+        self._marks = Marks(consumer.member, rates, lambda: self._calls.running)
         self._sender = Sender(api, consumer.member)
         self._health = Health(api, consumer, [self._calls, self._urgent, self._files])
         self._lines = Lines(self._marks, consumer.lanes, self._health.sending)
@@ -97,14 +97,16 @@ class _Dispatcher:
         return how
 
     async def _step(self, lane: Lane, job: Job) -> Next:
-        marking: Marking = {"p": lane.partition, "id": job.id, "marks": job.marks, "out": job.out}
+        marking: Marking = {"p": str(lane.partition), "id": job.id, "marks": job.marks, "out": job.out}
         try:
             queued = job.decoded()
             call = Call(job, queued[job.index]) if job.index < len(queued) else None
         except ValueError as error:
             log.error("unreadable output", extra={"reason": str(error)})
             whole = job.effects if isinstance(job.effects, bytes) else effects.encode(job.effects)
-            marking.update({"n": 0, "status": "failed", "method": "output", "detail": f"unreadable: {error}"})
+            marking.update(
+                {"n": "0", "status": "failed", "method": "output", "detail": f"unreadable: {error}"}
+            )
             marking.update({"dead": whole, "result": b""})
             call = None
         if call is None:
@@ -125,7 +127,10 @@ class _Dispatcher:
             return self._not_now(lane, job, call, status, more)
 
         _describe(marking, job, call, verdict, answer)
-        if (reply := await self._marks.mark(marking)) != b"marked":
+        marked = self._marks.mark(marking)
+        # The next effect's start then travels with this mark.
+        self._consumer.lanes.make_room(lane)
+        if (reply := await marked) != b"marked":
             return _ENDINGS[reply]
         if verdict in QUEUED:
             return self._try_later(lane, job, call, verdict)
@@ -185,10 +190,10 @@ class _Dispatcher:
 
 def _start(lane: Lane, job: Job, call: Call) -> Start:
     start: Start = {
-        "p": lane.partition,
+        "p": str(lane.partition),
         "id": job.id,
         "marks": job.marks,
-        "n": call.effect.n,
+        "n": str(call.effect.n),
         "method": call.effect.method,
         "chat": call.chat,
         "cost": call.cost,
@@ -206,7 +211,7 @@ def _start(lane: Lane, job: Job, call: Call) -> Start:
 def _describe(marking: Marking, job: Job, call: Call, verdict: Verdict, answer: Answer) -> None:
     """Put a verdict in the words of mark.lua, and count and log it."""
     effect, settled = call.effect, verdict not in QUEUED
-    marking["n"], marking["method"] = effect.n, effect.method
+    marking["n"], marking["method"] = str(effect.n), effect.method
     marking["status"] = verdict.value if settled else "queued"
     marking["detail"] = " ".join(answer.description.split())
     marking["result"] = answer.body if b"waiter" in job.out else b""

@@ -1,6 +1,6 @@
 """Gather operations while the previous script call is in flight, and send them as one.
 
-There is no timer, so an idle belt adds no delay and a busy one makes few calls.
+An idle belt adds no delay, and a busy one makes few calls.
 """
 
 import asyncio
@@ -12,25 +12,32 @@ from tgbelt_core.errors import Unavailable
 
 MAX_OPS = 256
 MAX_BYTES = 2 << 20
+# With this many more operations on their way, a moment's wait saves more time than it takes.
+CROWD, LINGER = 16, 0.002
 
 _Waiting = tuple[Any, int, "asyncio.Future[Any]"]
 
 
 class Batcher:
-    """`send` gives a result for each of the first operations; any that it leaves are sent again."""
+    """`send` gives a result for each of the first operations; any that it leaves are sent again.
 
-    def __init__(self, send: Callable[[list[Any]], Awaitable[list[Any]]]) -> None:
+    `coming` tells how many operations are about to be submitted.
+    """
+
+    def __init__(
+        self, send: Callable[[list[Any]], Awaitable[list[Any]]], coming: Callable[[], int] | None = None
+    ) -> None:
         self._send = send
+        self._coming = coming
         self._waiting: deque[_Waiting] = deque()
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, op: Any, size: int = 0) -> "asyncio.Future[Any]":
         """Operations are sent in the order submitted, even if the caller stops waiting."""
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        self._waiting.append((op, size, future))
         if self._task is None:
-            self._task = loop.create_task(self._flush())
+            self._task = asyncio.get_running_loop().create_task(self._flush())
+        future = self._task.get_loop().create_future()
+        self._waiting.append((op, size, future))
         return future
 
     def cancel(self) -> None:
@@ -43,6 +50,8 @@ class Batcher:
         batch: list[_Waiting] = []
         try:
             while self._waiting:
+                if self._coming and self._coming() >= CROWD + len(self._waiting):
+                    await asyncio.sleep(LINGER)
                 batch = self._next_batch()
                 try:
                     results = await self._send([op for op, _, _ in batch])

@@ -72,7 +72,7 @@ class Consumer:
 
     async def take(self, partition: int, entry: Entry) -> Fields | Next:
         """Claim an entry and give its fields; DONE if it is finished, PARKED if another process holds it."""
-        status, fields = await self._take.submit((partition, entry.id), entry.size)
+        status, fields = await self._take.submit((str(partition), entry.id), entry.size)
         if status == b"taken":
             return pairs(fields)
         return Next.DONE if status == b"gone" else Next.PARKED
@@ -140,6 +140,7 @@ class Consumer:
     async def _turn(self, lane: Lane) -> None:
         try:
             how = await self._role.turn(lane)
+            self.reader.moved_on.add(lane.name)
             ours = lane.partition in self.reader.views
             if how is Next.LOST:
                 self.reader.reset(lane.partition)
@@ -150,7 +151,7 @@ class Consumer:
         except Exception as error:
             self.fail(error)
         finally:
-            self._turns.discard(asyncio.current_task())
+            self._turns.discard(asyncio.current_task(self._loop))
 
     def fail(self, error: BaseException) -> None:
         """End this membership, from a task that nobody awaits."""

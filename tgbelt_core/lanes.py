@@ -16,14 +16,16 @@ POOL_BYTES = 24 << 20
 class Entry:
     """What is remembered of a stream entry. Its payload stays in Redis until its turn."""
 
-    __slots__ = ("fresh", "id", "note", "size")
+    __slots__ = ("fresh", "id", "loaded", "note", "size")
 
     def __init__(self, entry_id: bytes, size: int, fresh: bool) -> None:
         self.id = entry_id
         self.size = size
         # Whether it was first delivered to us, so that nobody can have begun it.
         self.fresh = fresh
-        self.note: Any = None  # the role's
+        # The role's: what it has of the entry already, and what else it wants to remember.
+        self.loaded: Any = None
+        self.note: Any = None
 
 
 class Next(Enum):
@@ -44,6 +46,10 @@ class Pool:
         # Lanes that have had no turn yet. They get every other one, and so need not wait out a backlog.
         self.new: deque[Lane] = deque()
         self._new_next = False
+
+    def has_room(self) -> bool:
+        """Whether one more lane would start at once."""
+        return self.running + len(self.ready) + len(self.new) < self.limit and self.bytes < POOL_BYTES
 
     def pop(self) -> "Lane":
         self._new_next = not self._new_next
@@ -71,7 +77,8 @@ class Lanes:
     def __init__(self, start: Callable[[Lane], None]) -> None:
         self._start = start
         self._lanes: dict[int, dict[bytes, Lane]] = {}
-        self.running: dict[Lane, tuple[Pool, int]] = {}
+        # The lanes in a turn, each with the pool whose room it takes and the bytes that it counts for.
+        self.running: dict[Lane, tuple[Pool, int] | None] = {}
         self.entries = 0
 
     def add(self, partition: int, name: bytes, entry: Entry, pool: Pool) -> Lane | None:
@@ -102,11 +109,19 @@ class Lanes:
                 self.running[lane] = (pool, head.size)
                 self._start(lane)
 
+    def make_room(self, lane: Lane) -> None:
+        """Let another turn begin, though this one has not quite ended."""
+        if room := self.running[lane]:
+            self.running[lane] = None
+            pool, size = room
+            pool.running -= 1
+            pool.bytes -= size
+            self.fill(pool)
+
     def end(self, lane: Lane, how: Next, *, keep: bool) -> None:
         """`keep` is false if the partition is no longer ours."""
-        pool, size = self.running.pop(lane)
-        pool.running -= 1
-        pool.bytes -= size
+        self.make_room(lane)
+        del self.running[lane]
         if how is Next.DONE:
             for entry in lane.taken or ():
                 lane.queue.remove(entry)
@@ -119,9 +134,7 @@ class Lanes:
             lane.parked = True
         else:
             lane.pool.ready.append(lane)
-            if lane.pool is not pool:
-                self.fill(lane.pool)
-        self.fill(pool)
+            self.fill(lane.pool)
 
     def wake(self, lane: Lane, *, first: bool = False) -> None:
         if lane.parked and not lane.dropped:

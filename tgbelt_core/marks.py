@@ -1,7 +1,7 @@
 """A dispatcher's side of Redis: take permits, start effects, mark what became of them."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Required, TypedDict
 
@@ -59,12 +59,12 @@ class Rates:
 
 
 class Start(TypedDict, total=False):
-    """See start.lua."""
+    """See shared/start.lua."""
 
-    p: Required[int]
+    p: Required[str]
     id: Required[bytes]
     marks: Required[bytes]
-    n: Required[int]
+    n: Required[str]
     method: Required[str]
     chat: Required[str]
     cost: Required[int]
@@ -75,14 +75,14 @@ class Start(TypedDict, total=False):
 
 
 class Marking(TypedDict, total=False):
-    """See mark.lua."""
+    """See shared/mark.lua."""
 
-    p: Required[int]
+    p: Required[str]
     id: Required[bytes]
     marks: Required[bytes]
     out: Required[dict[bytes, bytes]]
     last: bool
-    n: int
+    n: str
     status: str
     method: str
     detail: str
@@ -97,26 +97,25 @@ class Marking(TypedDict, total=False):
 
 
 class Marks:
-    """Each method gives the reply of the script of its name, once Redis has answered."""
+    """Each method gives the reply of the Lua of its name, once Redis has answered."""
 
-    def __init__(self, member: Member, rates: Rates) -> None:
+    def __init__(self, member: Member, rates: Rates, in_flight: Callable[[], int] | None = None) -> None:
         self._store = member.store
-        self._start = member.batcher("start", rates=rates.gates())
+        self._dispatch = member.batcher("dispatch", in_flight, rates=rates.gates())
         self._reserve = member.batcher("reserve", rates=rates.gates())
-        self._mark = member.batcher("mark")
         # Two seconds' worth keeps the rate up between feeds, with a few chats stuck in the window.
         self._window = (
             min(max(int(2000 / rates.broadcast.interval_ms), 100), 1000) if rates.broadcast else 1000
         )
 
     def start(self, start: Start) -> Awaitable[list[Any]]:
-        return self._start.submit(start)
+        return self._dispatch.submit(start)
 
-    def reserve(self, gate: str, chat: str, tickets: list[tuple[int, bool]]) -> Awaitable[list[int]]:
+    def reserve(self, gate: str, chat: str, tickets: list[tuple[int, bytes | bool]]) -> Awaitable[list[int]]:
         return self._reserve.submit({"gate": gate, "chat": chat, "tickets": tickets})
 
     def mark(self, marking: Marking) -> Awaitable[bytes]:
-        return self._mark.submit(marking, len(marking.get("result", b"")) + len(marking.get("dead", b"")))
+        return self._dispatch.submit(marking, len(marking.get("result", b"")) + len(marking.get("dead", b"")))
 
     async def feed(self) -> bool:
         """Top the broadcasts up. Gives whether any is under way."""

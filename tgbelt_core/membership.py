@@ -11,6 +11,7 @@ import secrets
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -45,8 +46,8 @@ class Member:
         args = self.args(**more)
         return await self.store.persist(lambda: self.store.run(script, args))
 
-    def batcher(self, script: str, **more: Any) -> Batcher:
-        self._batchers.append(batcher := Batcher(lambda ops: self.run(script, ops=ops, **more)))
+    def batcher(self, script: str, coming: Callable[[], int] | None = None, **more: Any) -> Batcher:
+        self._batchers.append(batcher := Batcher(lambda ops: self.run(script, ops=ops, **more), coming))
         return batcher
 
     def is_safe(self) -> bool:

@@ -15,7 +15,7 @@ StateChange = tuple[str, bytes, bytes]
 class Part(TypedDict):
     """See part.lua."""
 
-    p: int
+    p: str
     id: bytes
     lane: str
     update_id: bytes
@@ -29,7 +29,7 @@ class Part(TypedDict):
 class Commit(TypedDict):
     """See commit.lua."""
 
-    p: int
+    p: str
     ids: list[bytes]
     lane: str
     update_id: bytes
@@ -54,7 +54,7 @@ class Outcomes:
         self._recheck = member.batcher("recheck")
 
     def begin(self, partition: int, entry_id: bytes, size: int, attempts: int) -> Awaitable[list[Any]]:
-        return self._begin.submit((partition, entry_id, attempts), size)
+        return self._begin.submit((str(partition), entry_id, attempts), size)
 
     def part(self, part: Part) -> Awaitable[bytes]:
         return self._part.submit(part, len(part["effects"]))

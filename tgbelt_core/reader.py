@@ -51,6 +51,12 @@ class Reader:
         # Names the set of leases that `views` reflects.
         self.version = -1
         self.now = 0
+        # A worker sets this while it has room to start what arrives.
+        self.wants_states = False
+        # During `arrive`: the states that came with the entries, but for lanes that have moved on since.
+        self.states: Fields = {}
+        # The lanes whose turn ended while the read was on its way.
+        self.moved_on: set[bytes] = set()
 
     async def run(self) -> None:
         while True:
@@ -82,6 +88,7 @@ class Reader:
         args = self._member.args(
             version=self.version,
             bell=self._bell_cursor,
+            states=self.wants_states,
             scan=[(p, views[p].cursor) for p in order if views[p].scanning],
             live=[p for p in order if not views[p].scanning],
         )
@@ -91,6 +98,7 @@ class Reader:
             cursors = [self._bell_cursor, *(view.cursor for view in views.values())]
             doorbell = ("XREAD", "COUNT", 1, "BLOCK", BLOCK_MS, "STREAMS", *keys, *cursors)
         self._busy = True
+        self.moved_on.clear()
         try:
             reply = await self._store.run("read", args, after=doorbell)  # type: ignore[arg-type]
         except Exception:
@@ -99,7 +107,7 @@ class Reader:
         if reply == b"reset" or self._generation != self._store.link.generation:
             self._reset_all()
             return
-        self.now, bells, version, leases, scanned, fresh, more = reply
+        self.now, bells, version, leases, scanned, fresh, more, states = reply
         for self._bell_cursor, fields in bells:
             self._hear(pairs(fields))
         if version != self.version:
@@ -111,12 +119,16 @@ class Reader:
             if (view := views[partition]) is self.views.get(partition):
                 view.cursor, view.scanning = cursor, not finished
                 self._arrive(partition, entries, False)
+        self.states = pairs(states)
+        for lane in self.moved_on:
+            self.states.pop(lane, None)
         for key, entries in fresh:
             partition = int(key[len(self._stream) :])
             if (view := views[partition]) is self.views.get(partition):
                 view.cursor = entries[-1][0]
                 count += len(entries)
                 self._arrive(partition, entries, True)
+        self.states = {}
         unfinished = more or any(view.scanning for view in self.views.values()) or bool(scanned)
         if not unfinished:
             self._complete_at = self.now

@@ -151,7 +151,8 @@ class Outcome:
     def close(self) -> None:
         """Take no more. Only the effects that some task is still waiting for stay unsettled."""
         self.closed = True
-        self.unsettled = {n: effect for n, effect in self.unsettled.items() if effect._settled}
+        if self.unsettled:
+            self.unsettled = {n: effect for n, effect in self.unsettled.items() if effect._settled}
 
     def abandon(self) -> None:
         """Tell those tasks that no mark will come."""

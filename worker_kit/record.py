@@ -24,7 +24,7 @@ class Record:
         self._left: dict[str, Mark] = {}
         self._counts: dict[str, int] = {}
         self._replayed_edits: dict[str, Prepared] = {}
-        for n in sorted(int(field) for field in marks if field.isdigit()):
+        for n in sorted(int(field) for field in marks if field.isdigit()) if marks else ():
             self.next_number = n + 1
             if (identity := marks.get(b"identity:%d" % n)) and (mark := mark_in(marks, n)):
                 self._left.pop(identity.decode(), None)
@@ -54,6 +54,8 @@ class Record:
 
     def overwritten(self) -> list[Prepared]:
         """At a rerun's end: its replayed edits, if an earlier run went on to make edits that it did not."""
+        if not self._replayed_edits:
+            return []
         edited_later = any(mark.method.lower().startswith("edit") for mark in self._left.values())
         calls, self._replayed_edits = list(self._replayed_edits.values()), {}
         return calls if edited_later else []

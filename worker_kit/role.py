@@ -74,6 +74,7 @@ class _Worker:
         self._outcomes: dict[tuple[int, bytes], Outcome] = {}
         self._by_task: dict[object, Run] = {}
         self._timer_set = asyncio.Event()
+        consumer.reader.wants_states = True
         self._member.about["kinds"] = " ".join(router.kinds)
 
     async def run(self) -> None:
@@ -94,18 +95,21 @@ class _Worker:
         kind = fields.get(b"kind")
         if kind in _DEADLINE_KINDS:
             return self._consumer.add_beside(partition, entry, self._urgent)
+        reader = self._consumer.reader
+        reader.wants_states = self._handlers.has_room()
         lane = self._consumer.add(partition, fields.get(b"lane", b""), entry, self._handlers)
-        in_album = (
-            self._router.has_albums
-            and kind == b"message"
-            and b'"media_group_id"' in fields.get(b"update", b"")
-        )
-        behind = kind in self._router.interrupting and lane and len(lane.queue) > 1
-        if lane and (in_album or behind):
+        if lane is None:
+            return
+        behind = len(lane.queue) > 1
+        # An input that starts at once needs no second trip to Redis for what came with it.
+        if reader.wants_states and not behind and lane.name in reader.states and b"generation" not in fields:
+            entry.loaded = (fields, reader.states[lane.name])
+        may_interrupt = behind and kind in self._router.interrupting
+        if may_interrupt or (self._router.has_albums and b'"media_group_id"' in fields.get(b"update", b"")):
             with suppress(ValueError):
                 item = Input.parse(fields)
-                entry.note = item.update.place.get("media_group_id")
-                if behind and self._router.may_interrupt(item, self._member.username):
+                entry.note = kind == b"message" and item.update.place.get("media_group_id")
+                if may_interrupt and self._router.may_interrupt(item, self._member.username):
                     _note_interrupter(lane, entry.id, fields)
 
     def hear(self, message: Fields) -> None:
@@ -119,6 +123,9 @@ class _Worker:
 
     async def turn(self, lane: Lane) -> Next:
         entry = lane.queue[0]
+        if entry.loaded:
+            (fields, state), entry.loaded = entry.loaded, None
+            return await self._handle(Run(self._consumer, self._scripts, lane, fields), state, {})
         reruns = 0 if entry.fresh else self._suspects.get(lane.pool, 1)
         status, *found = await self._scripts.begin(lane.partition, entry.id, entry.size, reruns)
         match status:
@@ -172,7 +179,7 @@ class _Worker:
             if not outcome.unsettled:
                 del self._outcomes[place]
             run.release()
-        if any(timer and timer[0] < 1 for timer in outcome.timers.values()):
+        if outcome.timers and any(timer and timer[0] < 1 for timer in outcome.timers.values()):
             self._timer_set.set()
         return how
 

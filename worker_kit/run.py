@@ -61,7 +61,7 @@ class Run:
                 await after
             stored = [effect.call.stored for effect in leaving]
             part: Part = {
-                "p": self.lane.partition,
+                "p": str(self.lane.partition),
                 "id": self.ids[0],
                 "lane": self.name,
                 "update_id": self.update_ids,
@@ -116,7 +116,7 @@ class Run:
             await asyncio.wait(self._sending)
         queued = outcome.queued if outcome else []
         commit: Commit = {
-            "p": self.lane.partition,
+            "p": str(self.lane.partition),
             "ids": self.ids,
             "lane": self.name,
             "update_id": self.update_ids,
@@ -125,8 +125,8 @@ class Run:
             "result": ending.result,
             "effects": effects.encode([effect.call.stored for effect in queued]),
         }
-        if any(effect.call.uploads for effect in queued):
-            commit["blobs"] = await self._put_files(queued)
+        if files := await self._put_files(queued):
+            commit["blobs"] = files
         if ending.states:
             commit["states"] = ending.states
         if outcome and outcome.timers:

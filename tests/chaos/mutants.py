@@ -29,14 +29,14 @@ MUTANTS = {
     "seen": (
         "redis_drop_replies,ingest_kill",
         "committed twice",
-        [("append", 'call("SETBIT", blocks[block], bit, 1)', "")],
+        [("append", 'call("SETBIT", blocks[block], bit, "1")', "")],
     ),
     "marks": (
         "dispatcher_kill,dispatcher_freeze",
         "repeated",
         [
-            ("start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
-            ("start", 'if not unsettled(mark) then return { "settled" } end', ""),
+            ("shared/start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
+            ("shared/start", 'if not unsettled(mark) then return { "settled" } end', ""),
         ],
     ),
 }

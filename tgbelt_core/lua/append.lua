@@ -21,12 +21,12 @@ for i, op in ipairs(args.ops) do
     end
   else
     local number = tonumber(update_id)
-    local block, bit = math.floor(number / 65536), number % 65536
+    local block, bit = math.floor(number / 65536), ("%d"):format(number % 65536)
     blocks[block] = blocks[block] or PREFIX .. "seen:" .. block
     if call("GETBIT", blocks[block], bit) == 0 then
-      local id = call("XADD", PREFIX .. "in:" .. crc % partitions, "*",
+      local id = call("XADD", PREFIX .. ("in:%d"):format(crc % partitions), "*",
         "update_id", update_id, "lane", lane, "kind", kind, "update", body)
-      call("SETBIT", blocks[block], bit, 1)
+      call("SETBIT", blocks[block], bit, "1")
       local span = math.floor(number / 256)
       spans[span] = spans[span] or { first = id }
       spans[span].last = id

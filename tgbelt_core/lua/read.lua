@@ -1,11 +1,13 @@
 -- Read a member's bell and its partitions, if its leases are those that it believes.
 --
 -- Args     member, group, seq, version, bell (the last id heard),
+--          states (whether to give them),
 --          scan: {partition, last id seen} to read from the pending list, live: partitions to read from the stream
--- Returns  {now, bell entries, version, leases, scanned, fresh, whether more is waiting}
+-- Returns  {now, bell entries, version, leases, scanned, fresh, whether more is waiting, states}
 --            leases   {partition, epoch}, only when the version differs; then nothing was read
 --            scanned  {partition, entries, cursor, whether the pending list has ended}
 --            fresh    {stream, entries}
+--            states   lane, state, ...: for fresh inputs to which begin.lua would add nothing else
 --          "reset"  the caller must read its pending lists again
 -- Resend   safe: it reads nothing and says "reset", since the first reply was lost
 -- Flags    allow-oom
@@ -30,7 +32,7 @@ if version ~= args.version then
   for field, epoch in pairs(to_map(call("HGETALL", ME))) do
     if field:find("^epoch:") then leases[#leases + 1] = { tonumber(field:sub(7)), tonumber(epoch) } end
   end
-  return { clock(), bells, version, leases, {}, {}, 1 }
+  return { clock(), bells, version, leases, {}, {}, 1, {} }
 end
 
 local count, bytes = 0, 0
@@ -99,4 +101,24 @@ while next_up <= #queue and has_room() do
     if #found[2] == COUNT then queue[#queue + 1] = found[1] end
   end
 end
-return { clock(), bells, version, {}, scanned, fresh, next_up <= #queue and 1 or 0 }
+
+local function states_of_fresh()
+  local states, known, marks, size = {}, {}, {}, 0
+  for _, found in ipairs(fresh) do
+    local marks_prefix = marks_key(found[1]:sub(#STREAM + 1), "")
+    for _, entry in ipairs(found[2]) do
+      marks[#marks + 1] = marks_prefix .. entry[1]
+      local lane = entry[2][3] == "lane" and entry[2][4]
+      if lane and not known[lane] and size < MAX_BYTES then
+        local state = call("GET", PREFIX .. "state:" .. lane) or ""
+        known[lane], size = true, size + #state
+        states[#states + 1], states[#states + 2] = lane, state
+      end
+    end
+  end
+  -- A fresh input has marks only if it was a dead letter, or its group was made again.
+  return marks[1] and call("EXISTS", unpack(marks)) == 0 and states
+end
+
+local more = next_up <= #queue and 1 or 0
+return { clock(), bells, version, {}, scanned, fresh, more, args.states and states_of_fresh() or {} }

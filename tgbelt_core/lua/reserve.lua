@@ -3,7 +3,7 @@
 -- The first in a line always gets one, however far off, so that dispatchers take turns. The others only
 -- get those that are about to come due, so that a dispatcher that dies takes little with it.
 --
--- Args     member, group, seq, rates, ops: {gate, chat, tickets: {cost, whether it is a broadcast}}
+-- Args     member, group, seq, rates, ops: {gate, chat, tickets: {cost, its broadcast or false}}
 -- Returns  for each op: the ms to wait, for each ticket that got a permit. For the gate "pause": {ms left}
 -- Resend   safe: gives the first reply
 -- Flags    allow-oom
@@ -14,7 +14,9 @@ return once_each("reserve", function(op)
   local waits = {}
   for i, ticket in ipairs(op.tickets) do
     local latest = i == 1 and math.huge or now + SOON
-    local due = gate_applies(op.gate, op.chat, ticket[2]) and permit(op.gate, op.chat, ticket[1], latest) or now
+    local cost, broadcast = unpack(ticket)
+    local gated = gate_applies(op.gate, op.chat, broadcast) and not is_cancelled(broadcast)
+    local due = gated and permit(op.gate, op.chat, cost, latest) or now
     if due > latest then break end
     waits[i] = math.ceil(due - now)
   end

@@ -4,6 +4,7 @@
 -- ARGV     the arguments as one MessagePack map; "1" if the caller will WAIT for a replica
 --
 -- JSON passes through as opaque strings and Telegram's ids as strings: Lua would round them.
+-- Numbers that only go into keys and commands are strings too, since Lua prints a number slowly.
 -- Redis does not roll a script back, so every refusal comes before any write.
 local call = redis.call
 local META = KEYS[1]
@@ -26,6 +27,6 @@ end
 
 -- The fields of one entry as a flat list, or nil if it was deleted.
 local function entry_at(stream, id)
-  local entry = call("XRANGE", stream, id, id)[1]
+  local entry = call("XRANGE", stream, id, id, "COUNT", "1")[1]
   return entry and entry[2]
 end

@@ -6,7 +6,7 @@ local EXPELLED = redis.error_reply("EXPELLED no longer a member")
 
 -- The consumer that an entry is pending for. A missing group has no pending entries.
 local function holder_of(stream, group, id)
-  local pending = redis.pcall("XPENDING", stream, group, id, id, 1)[1]
+  local pending = redis.pcall("XPENDING", stream, group, id, id, "1")[1]
   return pending and pending[2]
 end
 

@@ -9,7 +9,7 @@
 -- closed          the outcome's fields, if it finished before an early part did
 -- attempts, attempt_by, blame, committed: see begin.lua
 local HISTORY = PREFIX .. "history"
-local HISTORY_LINES = 100000
+local HISTORY_LINES = "100000"
 
 local function marks_key(p, id) return PREFIX .. "marks:" .. p .. ":" .. id end
 
@@ -51,12 +51,14 @@ local function has_open_parts(p, key, marks)
   return open
 end
 
+local function numerically(a, b) return #a < #b or (#a == #b and a < b) end
+
 local function describe(marks)
   local numbers, lines = {}, {}
-  for field in pairs(marks) do numbers[#numbers + 1] = tonumber(field) end
-  table.sort(numbers)
+  for field in pairs(marks) do numbers[#numbers + 1] = field:match("^%d+$") end
+  table.sort(numbers, numerically)
   for _, n in ipairs(numbers) do
-    local mark, doubts = marks[tostring(n)], marks["doubts:" .. n]
+    local mark, doubts = marks[n], marks["doubts:" .. n]
     -- A long outcome keeps only what is remarkable.
     if #lines < 20 or (#lines < 100 and (doubts or not mark:find("^done"))) then
       lines[#lines + 1] = doubts and mark .. " (in doubt x" .. doubts .. ")" or mark

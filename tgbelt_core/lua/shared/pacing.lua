@@ -4,6 +4,10 @@ local GATES = { "chat", "group", "broadcast", "global" }
 local now = clock()
 local braking = call("EXISTS", PREFIX .. "brake") == 1
 
+local function is_cancelled(broadcast)
+  return broadcast and call("HGET", PREFIX .. "broadcast:" .. broadcast, "status") ~= "running"
+end
+
 local function gate_applies(gate, chat, broadcast)
   if not args.rates[gate] then return false end
   if gate == "group" then return chat:find("^[-@]") end

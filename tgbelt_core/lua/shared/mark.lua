@@ -1,16 +1,12 @@
--- Record what became of effects. After an output's last, delete it; and before that its input, if the
+-- Record what became of an effect. After an output's last, delete it; and before that its input, if the
 -- outcome is closed and no part of it is open.
 --
--- Args     member, group, seq, ops: {p, id, marks (the id in its marks key), out (its fields but the effects), last,
+-- op       p, id, marks (the id in its marks key), out (its fields but the effects), last,
 --          n, status, method, detail, result: absent for a noop; status "queued" means it will be sent again,
 --          doubt, blobs, dead (the effect as JSON, to keep as a dead letter),
---          chat, pause (ms), counted (against message limits), moved (the chat's new id)}
--- Returns  for each: "marked", "lost" or "gone"
--- Resend   safe: gives the first reply
--- Flags    allow-oom
--- Uses     fence, marks
+--          chat, pause (ms), counted (against message limits), moved (the chat's new id)
+-- Returns  "marked", "lost" or "gone"
 local BRAKE_CHATS, BRAKE_MS = 3, 60000
-local now = clock()
 
 local function pause(op)
   local key = PREFIX .. "pause:" .. op.chat
@@ -22,6 +18,7 @@ local function pause(op)
   call("PEXPIRE", floods, 1000, "NX")
   if call("SCARD", floods) >= BRAKE_CHATS then
     local first = not call("SET", PREFIX .. "brake", "429s from several chats", "PX", BRAKE_MS, "GET")
+    braking = true
     if first then call("SET", PREFIX .. "rate:broadcast", now + 1000, "PX", 1000) end
   end
 end
@@ -50,22 +47,26 @@ local function settle(op, out, key, mark)
   end
 end
 
+local function whole(number) return ("%d"):format(number) end
 local function ms_of(id) return tonumber(id:match("^%d+")) end
 
 -- Finish the input of `outcome`, unless a part of it is still open.
 -- `mark` is the last effect's, not yet written: most inputs finish here and need never store it.
 local function finish_input(op, outcome, key, mark)
   local marks = to_map(call("HGETALL", key))
-  if mark then marks[tostring(op.n)] = mark end
+  if mark then marks[op.n] = mark end
   if has_open_parts(op.p, key, marks) then return false end
-  for id in (outcome.input or ""):gmatch("%S+") do
-    call("XDEL", PREFIX .. "in:" .. op.p, id)
-    if id ~= op.marks then drop_marks(marks_key(op.p, id)) end
+  if outcome.input then call("XDEL", PREFIX .. "in:" .. op.p, op.marks) end
+  if outcome.input and outcome.input ~= op.marks then
+    for id in outcome.input:gmatch(" (%S+)") do
+      call("XDEL", PREFIX .. "in:" .. op.p, id)
+      drop_marks(marks_key(op.p, id))
+    end
   end
   -- A million routine lines would push everything else out of the history.
   if not (outcome.broadcast and op.status == "done" and not marks["doubts:0"]) then
     local arrived = ms_of(outcome.input or outcome.id)
-    write_history(outcome, marks, ms_of(outcome.id) - arrived, now - arrived)
+    write_history(outcome, marks, whole(ms_of(outcome.id) - arrived), whole(now - arrived))
   end
   drop_marks(key, marks)
   return true
@@ -91,26 +92,29 @@ local function finish_output(op, out, key, mark)
   call("XDEL", STREAM .. op.p, op.id)
 end
 
-return once_each("mark", function(op)
-  local refused = refusal(op.p, op.id)
-  if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
-  if refused then return refused end
+local function mark(op)
+  -- The call has been made, so it is recorded even if an operator has deleted its output meanwhile.
+  if holder_of(STREAM .. op.p, args.group, op.id) ~= args.member then
+    local refused = refusal(op.p, op.id)
+    if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
+    return refused
+  end
 
-  local out, key, mark = op.out, marks_key(op.p, op.marks), nil
+  local out, key, text = op.out, marks_key(op.p, op.marks), nil
   if op.status then
-    mark = op.status .. " " .. op.method .. (op.detail ~= "" and " " .. op.detail or "")
+    text = op.status .. " " .. op.method .. (op.detail ~= "" and " " .. op.detail or "")
     if op.doubt then
       call("HINCRBY", key, "doubts:" .. op.n, 1)
       call("HINCRBY", PREFIX .. "counts", "in_doubt", 1)
     end
     if op.pause then pause(op) end
     if op.moved then call("HSET", PREFIX .. "migrated", op.chat, op.moved) end
-    if op.status ~= "queued" then settle(op, out, key, mark) end
+    if op.status ~= "queued" then settle(op, out, key, text) end
   end
   if op.last then
-    finish_output(op, out, key, mark)
-  elseif mark then
-    call("HSET", key, op.n, mark)
+    finish_output(op, out, key, text)
+  elseif text then
+    call("HSET", key, op.n, text)
   end
   return "marked"
-end)
+end

@@ -1,16 +1,12 @@
--- Decide whether effects may be sent now; if so, take their permits and mark them started.
+-- Decide whether an effect may be sent now; if so, take its permits and mark it started.
 --
--- Args     member, group, seq, rates, ops: {p, id, marks (the id in its marks key), n, method,
---          chat (or another scope to pause), cost (messages), passed (gates already behind it),
---          expires (ms), follow (a migration), broadcast (its id)}
--- Returns  for each: {"go", doubts so far}
+-- op       p, id, marks (the id in its marks key), n, method, chat (or another scope to pause), cost (messages),
+--          passed (gates already behind it), expires (ms), follow (a migration), broadcast (its id)
+-- Returns  {"go", doubts so far}
 --          {"doubt", doubts so far}  it was started before, and nobody knows what came of it
 --          {"wait", gate, gates passed}, {"paused"}, {"moved", new chat}
 --          {"settled"}, {"expired"}, {"cancelled"}, {"lost"}, {"gone"}
--- Resend   safe: gives the first reply
--- Flags    allow-oom
--- Uses     fence, marks, pacing
-return once_each("start", function(op)
+local function start(op)
   local refused = refusal(op.p, op.id)
   if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
   if refused then return { refused } end
@@ -20,9 +16,7 @@ return once_each("start", function(op)
   local mark, doubts = found[1], tonumber(found[2]) or 0
   if not unsettled(mark) then return { "settled" } end
   if mark and mark:find("^started") then return { "doubt", doubts } end
-  if op.broadcast and call("HGET", PREFIX .. "broadcast:" .. op.broadcast, "status") ~= "running" then
-    return { "cancelled" }
-  end
+  if is_cancelled(op.broadcast) then return { "cancelled" } end
   local moved = op.follow and call("HGET", PREFIX .. "migrated", op.chat)
   if moved then return { "moved", moved } end
 
@@ -38,4 +32,4 @@ return once_each("start", function(op)
   end
   call("HSET", key, op.n, "started " .. op.method)
   return { "go", doubts }
-end)
+end

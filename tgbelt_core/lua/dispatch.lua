@@ -1,0 +1,12 @@
+-- Mark what became of some effects and start others, in the order given. They share a call so that a
+-- flood pause is in place before any effect that took the refused one's slot is started.
+--
+-- Args     member, group, seq, rates, ops: each as shared/mark.lua takes it if it has `out`, else shared/start.lua
+-- Returns  for each, what that function gives
+-- Resend   safe: gives the first reply
+-- Flags    allow-oom
+-- Uses     fence, marks, pacing, start, mark
+return once_each("dispatch", function(op)
+  if op.out then return mark(op) end
+  return start(op)
+end)
