@@ -69,6 +69,9 @@ class Health:
             verdict = judge(answer, traits_of("getMe", {}))
             if verdict not in (Verdict.RETRY, Verdict.RESEND, Verdict.HALT):
                 return answer
+            if answer.status == 401:
+                store = self._consumer.member.store
+                await store.persist(partial(store.unbind, self._api.bot_id))
             self._halt(verdict, answer)
             await anyio.sleep(delay)
             delay = min(2 * delay, LONGEST_PROBE_DELAY)

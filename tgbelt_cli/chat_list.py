@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from worker_kit.client import _CHAT
+from worker_kit.client import CHAT
 
 _DELIMITERS = ",;\t|"
 # How far down the heading may be, below a title.
@@ -43,14 +43,14 @@ class _Layout(NamedTuple):
 
 def chat_in(cell: str) -> str:
     """The id or @name in its plain form. Raises ValueError."""
-    if _CHAT.fullmatch(cell):
+    if CHAT.fullmatch(cell):
         return cell.lower()
     text = cell.translate(_INVISIBLE).strip().replace("\u2212", "-")
     # What spreadsheets put around a number to keep it text, and after it as decimals.
     text = re.sub(r"""^(?:'|="(?=.*"$))\s*|["']$|(?<=\d)[.,]00?$""", "", text)
     if _GROUPED.fullmatch(text):
         text = re.sub(r"[^-\d]", "", text)
-    if _CHAT.fullmatch(text):
+    if CHAT.fullmatch(text):
         return text.lower()
     if re.fullmatch(r"-?\d[\d.,]*E[+-]?\d+", text, re.IGNORECASE):
         raise ValueError(

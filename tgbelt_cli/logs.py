@@ -6,6 +6,7 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
+from tgbelt_cli.operating import plain
 from tgbelt_core.logs import WORKING_ON
 
 
@@ -20,7 +21,7 @@ def _escape(logger: object, method: str, event: EventDict) -> EventDict:
     """Keep whatever a user typed from steering the terminal."""
     for name in ("event", "stack", "exception"):
         if isinstance(text := event.get(name), str):
-            event[name] = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+            event[name] = "\n".join(map(plain, text.split("\n")))
     return event
 
 

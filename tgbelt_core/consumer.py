@@ -92,12 +92,13 @@ class Consumer:
                 tasks.cancel_scope.cancel()
         finally:
             self.closed = True
+            cut_short = [(lane.partition, lane.queue[0].id) for lane in self.lanes.running if stop.is_set()]
             for turn in self._turns:
                 turn.cancel()
             with anyio.move_on_after(5, shield=True):
                 await asyncio.gather(*self._turns, return_exceptions=True)
             with anyio.CancelScope(shield=True):
-                await self.member.leave()
+                await self.member.leave(cut_short)
 
     async def _work(self, role: Role, ready: Callable[[Member], None]) -> None:
         await self.member.join()
@@ -182,7 +183,8 @@ class Consumer:
             partitions = list(self.reader.views)
             for first in range(0, len(partitions), 16):
                 await anyio.sleep(SWEEP if first else 0)
-                await self.member.run("sweep", partitions=partitions[first : first + 16])
+                for partition in await self.member.run("sweep", partitions=partitions[first : first + 16]):
+                    self.reader.reset(partition)
 
 
 async def consume(

@@ -11,7 +11,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -62,15 +62,16 @@ class Member:
         """Hand our leases to the others."""
         await self.store.persist(lambda: self._beat(self.store, draining=True))
 
-    async def leave(self) -> None:
+    async def leave(self, cut_short: Sequence[tuple[int, bytes]] = ()) -> None:
+        """`cut_short` are the entries whose turns we ended ourselves, which is not held against them."""
         self._stopped.set()
         for batcher in self._batchers:
             batcher.cancel()
         # If Redis is away, the others expel us in time.
         with suppress(Unavailable, Expelled):
-            await self._beat(self.store, leave=True)
+            await self._beat(self.store, leave=list(cut_short))
 
-    async def _beat(self, store: Store, **step: bool) -> None:
+    async def _beat(self, store: Store, **step: object) -> None:
         sent = time.monotonic()
         args = self.args(lease=int(self._lease * 1000), about=self.about.copy(), **step)
         username = await store.run("beat", args, durable=False, timeout=min(self._lease / 2, 2))

@@ -155,6 +155,9 @@ class Store:
         self._meta = meta
         return meta
 
+    async def unbind(self, bot_id: int) -> None:
+        await self.run("unbind", {"bot_id": str(bot_id)})
+
     async def meta(self) -> Meta:
         """The stored settings as `open` last found them."""
         return self._meta or await self.open()

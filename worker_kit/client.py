@@ -25,7 +25,7 @@ from worker_kit.params import prepare
 
 T = TypeVar("T")
 
-_CHAT = re.compile(r"-?[1-9][0-9]{0,17}|@[A-Za-z][A-Za-z0-9_]{2,63}")
+CHAT = re.compile(r"-?[1-9][0-9]{0,17}|@[A-Za-z][A-Za-z0-9_]{2,63}")
 
 
 class AsyncClient:
@@ -115,7 +115,7 @@ class AsyncClient:
         unique = list(dict.fromkeys(map(str, chats)))
         if not unique:
             raise ValueError("The broadcast has no chats.")
-        if bad := next((repr(chat) for chat in unique if not _CHAT.fullmatch(chat)), None):
+        if bad := next((repr(chat) for chat in unique if not CHAT.fullmatch(chat)), None):
             raise ValueError(f"{bad} is neither a chat id nor a @name. Nothing was sent.")
         broadcast_id = secrets.token_hex(6) if key is None else _id_of(key)
         await self._calls.broadcast(broadcast_id, unique, call.stored)

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.asking import KIT, ask, awaited, leftovers, send
 from tests.harness import until
 from worker_kit import keyboard
-from worker_kit.testing import BadGateway, Drop, Hold, Refusal
+from worker_kit.testing import BadGateway, Drop, Flood, Hold, Refusal
 
 GIFT = {"method": "sendGift", "user_id": 1, "gift_id": "g"}
 
@@ -225,4 +225,27 @@ async def test_files_go_up_and_down_and_leave_nothing(belt, telegram):
     assert telegram.texts(2) == [hashlib.sha256(content).hexdigest()]
     assert "Bad Request" in telegram.texts(3)[0]
     assert ["limit of 50 MB" in letter["reason"] for letter in await belt.dead()] == [True]
+    assert await leftovers(belt) == []
+
+
+async def test_a_token_that_telegram_never_accepted_does_not_bind_the_belt(belt, telegram):
+    mistyped = await belt.dispatcher(token="99" + telegram.token)
+    await mistyped.logged("sending halted")
+    await mistyped.stop()
+    await belt.start(KIT)
+    telegram.write(1, "/start@this_bot")
+    await telegram.wait_for(1)
+    assert "belongs to bot" in (await belt.cli("dispatcher", token="99" + telegram.token)).stderr
+
+
+async def test_cancelling_a_paused_output_lets_its_lane_go_on(belt, telegram):
+    await belt.start(KIT, partitions=1)
+    telegram.fail(Flood(600), "sendMessage", chat_id=2)
+    ask(telegram, 1, send(2, "stuck"))
+    telegram.write(1, "behind it")
+    await until(lambda: belt.redis.exists(belt.key("pause:2")))
+    ((stuck, _),) = await belt.redis.xrange(belt.key("out:0"), count=1)
+    await belt.redis.xdel(belt.key("out:0"), stuck)
+    await belt.drained()
+    assert (telegram.texts(1), telegram.texts(2)) == (["behind it"], [])
     assert await leftovers(belt) == []

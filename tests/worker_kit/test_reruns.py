@@ -79,3 +79,16 @@ async def test_a_handler_that_hangs_the_loop_ends_the_process_once(belt, telegra
     assert deaths(belt) == [70]
     assert ["blocked the event loop" in letter["reason"] for letter in await belt.dead()] == [True]
     assert telegram.texts(7) == ["lane goes on"]
+
+
+async def test_deploys_that_cut_a_handler_short_are_not_held_against_its_input(belt, telegram):
+    await asyncio.gather(belt.ingest(), belt.dispatcher())
+    telegram.write(7, "/gate g")
+    for count in range(1, 7):
+        worker = await belt.worker(KIT, grace=0)
+        await reached(belt, "g", count)
+        await worker.stop()
+    await open_gate(belt, "g")
+    await belt.worker(KIT)
+    await belt.drained()
+    assert telegram.texts(7) == ["passed g"]

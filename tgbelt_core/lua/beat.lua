@@ -1,10 +1,11 @@
 -- Show that a member lives, expel the silent, and share the partitions evenly among the rest.
 --
--- Args     member, group, lease (ms), about (fields for the operator); join, draining or leave
+-- Args     member, group, lease (ms), about (fields for the operator); join, draining,
+--          or leave: {partition, entry id} for each turn that it cut short
 -- Returns  the bot's username, if known. EXPELLED if the caller is no member
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence
+-- Uses     fence, marks
 local MEMBERS = PREFIX .. "members:" .. args.group
 local now = clock()
 
@@ -26,7 +27,12 @@ local steady = now - mine[1] > args.lease / 2 and now or tonumber(mine[2])
 call("HSET", ME, "beat", now, "steady", steady)
 for field, value in pairs(args.about) do call("HSET", ME, field, value) end
 if args.draining then call("HSET", ME, "draining", 1) end
-if args.leave then remove(args.member) end
+if args.leave then
+  for _, turn in ipairs(args.group == "workers" and args.leave or {}) do
+    call("HDEL", marks_key(turn[1], turn[2]), "attempts")
+  end
+  remove(args.member)
+end
 
 local readers, shares = {}, {}
 for _, name in ipairs(call("SMEMBERS", MEMBERS)) do

@@ -1,11 +1,18 @@
--- Clear away what nobody else will: the empty consumers of dead processes, and inputs whose outcome
--- an operator deleted.
+-- Clear away what nobody else will: the empty consumers of dead processes, and what is left of entries
+-- that an operator deleted.
 --
 -- Args     member, group, partitions
--- Resend   safe
+-- Returns  the partitions whose pending lists lost entries, and so must be read again
+-- Resend   safe; a lane that misses the news gets it in its next turn
 -- Flags    allow-oom
 -- Uses     fence, marks, groups
+local shortened = {}
 for _, p in ipairs(args.partitions) do
+  -- This claims nothing, but drops the deleted among the oldest 1,000 pending entries, whose lanes may be parked for hours.
+  local deleted = redis.pcall("XAUTOCLAIM", STREAM .. p, args.group, "returned", NEVER_IDLE, "0", "JUSTID")[3] or {}
+  for _, id in ipairs(deleted) do drop_marks(marks_key(p, args.group == "workers" and id or "out-" .. id)) end
+  if deleted[1] then shortened[#shortened + 1] = p end
+
   for _, flat in ipairs(redis.pcall("XINFO", "CONSUMERS", STREAM .. p, args.group)) do
     local consumer = to_map(flat)
     -- DELCONSUMER would discard any entries with it.
@@ -29,3 +36,4 @@ for _, p in ipairs(args.partitions) do
     end
   end
 end
+return shortened

@@ -2,6 +2,7 @@
 local ME = PREFIX .. "member:" .. args.member
 local LEASES = PREFIX .. "leases:" .. args.group
 local STREAM = PREFIX .. (args.group == "workers" and "in:" or "out:")
+local NEVER_IDLE = "9000000000000"
 local EXPELLED = redis.error_reply("EXPELLED no longer a member")
 
 -- The consumer that an entry is pending for. A missing group has no pending entries.
@@ -15,7 +16,7 @@ local function refusal(p, id)
   local stream = STREAM .. p
   -- No entry is this idle, so nothing is claimed; but one that was deleted leaves the pending list.
   -- That finds an operator's XDEL without copying the payload into Lua.
-  redis.pcall("XCLAIM", stream, args.group, args.member, "9000000000000", id, "JUSTID")
+  redis.pcall("XCLAIM", stream, args.group, args.member, NEVER_IDLE, id, "JUSTID")
   if holder_of(stream, args.group, id) == args.member then return nil end
   return entry_at(stream, id) and "lost" or "gone"
 end

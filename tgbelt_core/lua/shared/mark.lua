@@ -93,12 +93,11 @@ local function finish_output(op, out, key, mark)
 end
 
 local function mark(op)
-  -- The call has been made, so it is recorded even if an operator has deleted its output meanwhile.
-  if holder_of(STREAM .. op.p, args.group, op.id) ~= args.member then
-    local refused = refusal(op.p, op.id)
-    if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
-    return refused
-  end
+  -- An output that ends here is finished properly even if an operator has just deleted it.
+  local held = op.last and holder_of(STREAM .. op.p, args.group, op.id) == args.member
+  local refused = not held and refusal(op.p, op.id)
+  if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
+  if refused then return refused end
 
   local out, key, text = op.out, marks_key(op.p, op.marks), nil
   if op.status then
