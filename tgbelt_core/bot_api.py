@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 from pyreqwest.client import ClientBuilder
-from pyreqwest.exceptions import ConnectTimeoutError, PyreqwestError
+from pyreqwest.exceptions import PyreqwestError
 
 from tgbelt_core.errors import ConfigError
 
@@ -91,7 +91,8 @@ class _Transport(httpx.AsyncBaseTransport):
             return httpx.Response(response.status, stream=httpx.ByteStream(bytes(await response.bytes())))
         except PyreqwestError as error:
             causes = [cause["message"] for cause in getattr(error, "details", {}).get("causes") or ()]
-            unsent = isinstance(error, ConnectTimeoutError) or "client error (Connect)" in causes
+            # Not by class: pyreqwest raises ConnectTimeoutError also when the answer is late.
+            unsent = "client error (Connect)" in causes
             raise (httpx.ConnectError if unsent else httpx.ReadError)([error.message, *causes][-1]) from None
 
     async def aclose(self) -> None:
