@@ -88,7 +88,12 @@ class _Transport(httpx.AsyncBaseTransport):
             builder = builder.body_stream(_chunks(request))
         try:
             response = await builder.build().send()
-            return httpx.Response(response.status, stream=httpx.ByteStream(bytes(await response.bytes())))
+            wait = response.get_header("retry-after") if response.status == 429 else None
+            return httpx.Response(
+                response.status,
+                stream=httpx.ByteStream(bytes(await response.bytes())),
+                extensions={"retry_after": int(wait)} if wait and re.fullmatch("[0-9]{1,9}", wait) else None,
+            )
         except PyreqwestError as error:
             causes = [cause["message"] for cause in getattr(error, "details", {}).get("causes") or ()]
             # Not by class: pyreqwest raises ConnectTimeoutError also when the answer is late.
@@ -161,7 +166,8 @@ class BotApi:
             return Answer(
                 UNSENT if isinstance(error, httpx.ConnectError) else LOST, b"", self._scrub(str(error))
             )
-        return Answer(response.status_code, b"".join(response.stream))  # type: ignore[arg-type]
+        body = b"".join(response.stream)  # type: ignore[arg-type]
+        return Answer(response.status_code, body, "", response.extensions.get("retry_after"))
 
     def _read(self, raw: Answer) -> Answer:
         if raw.status < 0:
@@ -173,7 +179,9 @@ class BotApi:
         except (ValueError, RecursionError):
             # A proxy's page. It may well quote the URL, so none of it is kept.
             description = f"HTTP {raw.status}, {FOREIGN}"
-            return Answer(LOST, b"", description) if raw.status < 300 else refusal(raw.status, description)
+            if raw.status < 300:
+                return Answer(LOST, b"", description)
+            return refusal(raw.status, description)._replace(retry_after=raw.retry_after)
         if envelope.ok:
             result = bytes(envelope.result)
             start = masked.find(result)
@@ -182,9 +190,8 @@ class BotApi:
         description = self._scrub(envelope.description)[:500]
         more = envelope.parameters or _Parameters()
         body = msgspec.json.encode({"error_code": status, "description": description, "parameters": more})
-        return Answer(
-            status if status != 200 else 400, body, description, more.retry_after, more.migrate_to_chat_id
-        )
+        wait = more.retry_after or raw.retry_after
+        return Answer(status if status != 200 else 400, body, description, wait, more.migrate_to_chat_id)
 
     def _scrub(self, text: str) -> str:
         return re.sub(rf"{self.bot_id}(:|%3[Aa]){self._secret}", "<token>", text)

@@ -28,3 +28,9 @@ async def answering(reply):
 async def test_a_call_that_times_out_unanswered_is_in_doubt():
     async with answering(b"") as api:
         assert (await api.call("sendGift", timeout=0.2)).status == LOST
+
+
+async def test_a_proxys_429_gives_its_wait_in_a_header():
+    async with answering(b"HTTP/1.1 429 Slow down\r\nRetry-After: 30\r\nContent-Length: 0\r\n\r\n") as api:
+        answer = await api.call("sendMessage")
+    assert (answer.status, answer.retry_after) == (429, 30)
