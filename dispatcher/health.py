@@ -36,11 +36,10 @@ class Health:
         self.successes = 0
         consumer.member.about["halted"] = ""
 
-    def report(self, verdict: Verdict, answer: Answer) -> None:
+    def report(self, verdict: Verdict) -> None:
         if verdict in (Verdict.RETRY, Verdict.RESEND, Verdict.DOUBT, Verdict.HALT):
             self._streak += 1
-            if verdict is Verdict.HALT:
-                self._halt(verdict, answer)
+            # Only getMe halts: a proxy may refuse one call for what it holds, and let the others pass.
             if verdict is Verdict.HALT or self._streak >= SUSPICIOUS_STREAK:
                 self._suspect.set()
         else:

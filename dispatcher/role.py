@@ -167,12 +167,12 @@ class _Dispatcher:
         answer = await self._sender.send(call)
         metrics.CALL_SECONDS.observe(time.monotonic() - began)
         verdict = judge(answer, call.traits, resend=effect.resend, doubted=doubts > 0)
-        self._health.report(verdict, answer)
-        if verdict is Verdict.RESEND:
+        self._health.report(verdict)
+        if verdict is Verdict.RESEND or verdict is Verdict.HALT:
             job.strikes += 0 <= job.successes < self._health.successes
             job.successes = self._health.successes
             if job.strikes >= STRIKES:
-                verdict = Verdict.DOUBT
+                verdict = Verdict.DOUBT if verdict is Verdict.RESEND else Verdict.FAILED
         if verdict is Verdict.MIGRATED and (
             job.moved_to or not (call.follows_migration and call.names_chat_alone)
         ):

@@ -20,7 +20,7 @@ class Verdict(StrEnum):
     WAIT = "wait"
     RETRY = "retry"  # it surely was not executed
     RESEND = "resend"  # in doubt, and to be sent again
-    HALT = "halt"  # nothing can be sent until the operator acts
+    HALT = "halt"  # if getMe gets the same, nothing can be sent until the operator acts
     MIGRATED = "migrated"
 
 
