@@ -135,6 +135,8 @@ class _Dispatcher:
         if verdict in QUEUED:
             return self._try_later(lane, job, call, verdict)
         job.advance()
+        # Or the effect after a file would wait behind other lanes' files just to leave their pool.
+        lane.pool = lane.home
         return Next.DONE if marking["last"] else Next.AGAIN
 
     def _not_now(self, lane: Lane, job: Job, call: Call, status: bytes, more: list[bytes]) -> Next:
