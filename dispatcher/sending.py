@@ -9,7 +9,7 @@ import msgspec
 
 from dispatcher.job import Call
 from tgbelt_core import blobs
-from tgbelt_core.bot_api import Answer, BotApi, refusal
+from tgbelt_core.bot_api import UNSENT, Answer, BotApi, refusal
 from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.membership import Member
 from tgbelt_core.methods import DOWNLOAD
@@ -27,7 +27,10 @@ class Sender:
 
     async def send(self, call: Call) -> Answer:
         if call.effect.files:
-            return await self._upload(call)
+            try:
+                return await self._upload(call)
+            except OSError as error:
+                return Answer(UNSENT, b"", f"the dispatcher cannot write a temporary file: {error.strerror}")
         if call.effect.method == DOWNLOAD:
             return await self._download(call)
         await self._be_member()

@@ -1,5 +1,9 @@
 """Trouble with one call holds its own lane alone."""
 
+import resource
+
+import pytest
+
 from dispatcher.role import FILE_CALLS
 from tests.asking import KIT
 from tests.harness import until
@@ -35,3 +39,17 @@ async def test_a_text_after_an_upload_does_not_queue_with_other_lanes_files(belt
 async def pending(belt, count):
     groups = [await belt.redis.xinfo_groups(key) for key in await belt.backlog() if ":out:" in key]
     return sum(group["pending"] for each in groups for group in each) == count
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+async def test_an_upload_waits_for_room_on_disk_and_the_others_go_on(belt, telegram):
+    _, _, (dispatcher,) = await belt.start(KIT)
+    usual = resource.prlimit(dispatcher.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(dispatcher.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
+    telegram.write(1, "/photos")
+    assert "temporary file" in (await dispatcher.logged("effect not done"))["said"]
+    telegram.write(2, "goes on")
+    await telegram.wait_for(1, chat_id=2)
+    resource.prlimit(dispatcher.pid, resource.RLIMIT_FSIZE, usual)
+    await belt.drained()
+    assert len(telegram.executed("sendMediaGroup")) == 1
