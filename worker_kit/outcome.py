@@ -118,7 +118,8 @@ class Outcome:
 
     def flush(self, effect: Effect) -> None:
         """Send an effect early, after those queued before it unless it overtakes them."""
-        if not effect.queued:
+        # Once closed, what is queued belongs to the commit.
+        if not effect.queued or self.closed:
             return
         urgent = effect.call.traits.urgent
         before = [] if urgent else self.queued[: self.queued.index(effect)]
