@@ -6,6 +6,7 @@ with those before it, so that the order holds.
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Generator
 from typing import Any, Protocol, TypeVar
 
@@ -53,6 +54,10 @@ class Effect:
         return result_of(await self.settled())
 
 
+def _size(effect: Effect) -> int:
+    return len(effect.call.stored.params) + 64
+
+
 class Port(Protocol):
     """How an outcome reaches the belt, or a test's stand-in for it."""
 
@@ -72,7 +77,9 @@ class Outcome:
         self.port = port
         self.lane = lane
         self.record = Record(marks)
-        self.queued: list[Effect] = []
+        self.queued: deque[Effect] = deque()
+        # Answers overtake the queue, and have all left by the commit.
+        self._answers: dict[int, Effect] = {}
         self.unsettled: dict[int, Effect] = {}
         # By name: the delay in seconds and the payload, or None to cancel.
         self.timers: dict[str, tuple[float, bytes] | None] = {}
@@ -101,6 +108,10 @@ class Outcome:
         if call.traits.urgent and method.lower() == "answercallbackquery":
             self.answered = True
         if effect.queued:
+            if self._queued_bytes + _size(effect) > MAX_QUEUED_BYTES and not call.traits.urgent:
+                raise ValueError(
+                    "Over 8 MiB of effects are queued. Await one now and then, or use a broadcast."
+                )
             self.enqueue(effect)
             if call.traits.lifetime:
                 # Not this instant, so that an `await` on the same line is known when it leaves.
@@ -109,12 +120,13 @@ class Outcome:
 
     def enqueue(self, effect: Effect) -> None:
         stored = effect.call.stored
-        self._queued_bytes += len(stored.params) + 64
-        if self._queued_bytes > MAX_QUEUED_BYTES:
-            raise ValueError("Over 8 MiB of effects are queued. Await one now and then, or use a broadcast.")
         stored.n = self.record.next_number
         self.record.next_number += 1
-        self.queued.append(effect)
+        if effect.call.traits.urgent:
+            self._answers[stored.n] = effect
+        else:
+            self._queued_bytes += _size(effect)
+            self.queued.append(effect)
 
     def flush(self, effect: Effect) -> None:
         """Send an effect early, after those queued before it unless it overtakes them."""
@@ -122,13 +134,13 @@ class Outcome:
         if not effect.queued or self.closed:
             return
         urgent = effect.call.traits.urgent
-        before = [] if urgent else self.queued[: self.queued.index(effect)]
-        leaving = [*(other for other in before if not other.call.traits.urgent), effect]
+        leaving = [self._answers.pop(effect.call.stored.n)] if urgent else []
+        while not leaving or leaving[-1] is not effect:
+            leaving.append(self.queued.popleft())
+            self._queued_bytes -= _size(leaving[-1])
         for other in leaving:
             other.queued = False
             self.unsettled[other.call.stored.n] = other
-            self._queued_bytes -= len(other.call.stored.params) + 64
-        self.queued = [other for other in self.queued if other.queued]
         self.port.send(leaving, urgent=urgent, progress=bool(effect.identity) and not self.record.departed)
 
     def settle(self, n: int, mark: Mark) -> None:
@@ -138,7 +150,7 @@ class Outcome:
                 effect._settled.set()
 
     def flush_answers(self) -> None:
-        for effect in [effect for effect in self.queued if effect.call.traits.urgent]:
+        for effect in list(self._answers.values()):
             self.flush(effect)
 
     def discard(self) -> None:
@@ -147,7 +159,8 @@ class Outcome:
         for effect in self.queued:
             effect.queued = False
             effect.mark = Mark("doubt", effect.call.stored.method, "its handler failed before it left", b"")
-        self.queued, self.timers, self.states, self._queued_bytes = [], {}, {}, 0
+        self.queued.clear()
+        self.timers, self.states, self._queued_bytes = {}, {}, 0
 
     def close(self) -> None:
         """Take no more. Only the effects that some task is still waiting for stay unsettled."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import traceback
+from collections.abc import Iterable
 from zlib import crc32
 
 from tgbelt_core import blobs, effects, metrics, outcomes
@@ -77,7 +78,7 @@ class Run:
         except Exception as error:
             self._consumer.fail(error)
 
-    async def _put_files(self, leaving: list[Effect]) -> list[str]:
+    async def _put_files(self, leaving: Iterable[Effect]) -> list[str]:
         ids = []
         for effect in leaving:
             for file in effect.call.stored.files:
@@ -105,7 +106,7 @@ class Run:
     def release(self) -> None:
         """Break the cycles, or a backlog's finished runs would pile up until the next full collection."""
         if self.handling and self.committed:
-            self.handling.outcome.queued = []
+            self.handling.outcome.queued.clear()
         self.handling = None
 
     async def commit(self, ending: Ending, outcome: Outcome | None = None) -> Next:
@@ -114,7 +115,7 @@ class Run:
             return Next.DONE if ending.result == GONE and len(self.ids) == 1 else Next.LOST
         if self._sending:
             await asyncio.wait(self._sending)
-        queued = outcome.queued if outcome else []
+        queued = outcome.queued if outcome else ()
         commit: Commit = {
             "p": str(self.lane.partition),
             "ids": self.ids,
