@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from tgbelt_core.outcomes import StateChange
@@ -94,7 +95,8 @@ class Handling:
                 outcome.enqueue(Effect(outcome, call, "", None))
         if self._is_unanswered_press() and ending.result in ("handled", "noop", "failed", INTERRUPTED):
             # Or the button would spin until Telegram gave up. Nobody need hear if this is refused.
-            self.ctx.answer().call.stored.awaited = True
+            with suppress(ValueError):  # Its id cannot be sent back.
+                self.ctx.answer().call.stored.awaited = True
         outcome.flush_answers()
         outcome.close()
         return ending

@@ -42,7 +42,8 @@ class Run:
     @property
     def key(self) -> str:
         """A dead letter that is retried brings its first key along."""
-        return (self.fields.get(b"key") or b"%d-%s" % (self.lane.partition, self.ids[0])).decode()
+        key = self.fields.get(b"key") or b"%d-%s" % (self.lane.partition, self.ids[0])
+        return key.decode(errors="replace")
 
     def send(self, effects: list[Effect], *, urgent: bool, progress: bool) -> None:
         task = asyncio.create_task(

@@ -1,6 +1,7 @@
 """Less usual handlers and inputs lose nothing and leave their worker running."""
 
 import asyncio
+import json
 from contextlib import suppress
 
 from tests.asking import leftovers
@@ -33,3 +34,27 @@ def test_gathered_effects_keep_their_order_and_a_refused_one_takes_no_room():
 
     with TestBot(app) as bot:
         assert bot.send("go") == [str(i) for i in range(100)]
+
+
+async def test_hand_written_inputs_end_finished_or_as_dead_letters(belt, telegram):
+    _, (worker,), _ = await belt.start(ODD, partitions=1)
+
+    def update(text):
+        return json.dumps({"update_id": 1, "message": {"chat": {"id": 7}, "text": text}})
+
+    for fields in (
+        {"nothing": "useful"},
+        {"update": update("bare")},
+        {"update": update("keyed"), "key": b"\xff"},
+        {"update": "{}", "generation": "1"},
+        {"update": "{}", "lane": "7:7", "kind": "timer", "timer": "ring"},
+        {"update": '{"update_id": 1, "callback_query": {"id": NaN}}'},
+        {"update": update("/timer")},
+    ):
+        await belt.redis.xadd(belt.key("in:0"), fields)
+    await telegram.wait_for(3, "sendMessage")
+    await belt.drained()
+    assert telegram.texts(7) == ["bare", "keyed", "rang"]
+    assert len(await belt.dead()) == 2
+    assert worker.running
+    assert await leftovers(belt) == []

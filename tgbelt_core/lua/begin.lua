@@ -30,7 +30,7 @@ local function begin(p, id, allowed)
     if call("HDEL", key, "committed") == 1 then return { "gone" } end
   end
   if input.generation then
-    local timer = call("HGET", PREFIX .. "timers:data", input.lane .. " " .. input.timer)
+    local timer = call("HGET", PREFIX .. "timers:data", (input.lane or "") .. " " .. (input.timer or ""))
     if not timer or timer:match("%S+") ~= input.generation then return { "stale", fields } end
   end
   if has_open_parts(p, key, marks) then return { "busy" } end

@@ -13,7 +13,7 @@ for _, name in ipairs(call("ZRANGE", TIMERS, "-inf", now, "BYSCORE", "LIMIT", 0,
   local timer = call("HGET", PREFIX .. "timers:data", name)
   call("ZREM", TIMERS, name)
   if timer then
-    local lane, timer_name = name:match("^(%S+) (.*)$")
+    local lane, timer_name = name:match("^(%S*) (.*)$")
     local generation, crc, payload = timer:match("^(%S+) (%d+) (.*)$")
     call("XADD", PREFIX .. "in:" .. crc % partitions, "*",
       "lane", lane, "kind", "timer", "timer", timer_name, "generation", generation, "update", payload)
