@@ -69,10 +69,12 @@ class Stream:
             if self._ending.is_set():
                 return await self._show()
             self._changed.clear()
+            blank = not self.text.strip()
             # Half-written markup is refused, and may be whole by the next version.
             with suppress(TelegramError):
                 await self._show()
-            if self._shown:
+            # A refusal is paced too. Only a blank start is not, so that the first words come at once.
+            if self._shown or not blank:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._ending.wait(), pace)
 

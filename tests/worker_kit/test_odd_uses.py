@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import time
 from contextlib import suppress
 
 from tests.asking import leftovers
+from tests.bots import odd
 from worker_kit import Worker
 from worker_kit.testing import TestBot
 
@@ -58,3 +60,11 @@ async def test_hand_written_inputs_end_finished_or_as_dead_letters(belt, telegra
     assert len(await belt.dead()) == 2
     assert worker.running
     assert await leftovers(belt) == []
+
+
+def test_a_stream_keeps_its_pace_when_refused():
+    with TestBot(odd.app, raise_errors=False) as bot:
+        bot.fail("sendMessage", "Forbidden: bot was blocked by the user", code=403, times=None)
+        began = time.monotonic()
+        bot.send("/words")
+        assert len(bot.called("sendMessage")) <= 2 + time.monotonic() - began
