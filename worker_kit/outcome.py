@@ -26,7 +26,7 @@ MAX_QUEUED_BYTES = 8 << 20
 class Effect:
     """A call that will be made. Await it for the result, or leave it alone."""
 
-    __slots__ = ("_outcome", "_settled", "call", "identity", "mark", "queued")
+    __slots__ = ("_outcome", "_settled", "call", "identity", "mark", "named", "queued")
 
     def __init__(self, outcome: "Outcome", call: Prepared, identity: str, mark: Mark | None) -> None:
         self._outcome = outcome
@@ -35,6 +35,7 @@ class Effect:
         # Empty for one that a rerun always sends again.
         self.identity = identity
         self.mark = mark
+        self.named = False
         self.queued = mark is None
 
     def __await__(self) -> Generator[Any, None, Any]:
@@ -105,6 +106,7 @@ class Outcome:
         call = prepare(method, params, resend)
         identity = "" if name == "" else self.record.identify(call, name)
         effect = Effect(self, call, identity, self.record.replay(call, identity) if identity else None)
+        effect.named = bool(name)
         if call.traits.urgent and method.lower() == "answercallbackquery":
             self.answered = True
         if effect.queued:
@@ -141,7 +143,9 @@ class Outcome:
         for other in leaving:
             other.queued = False
             self.unsettled[other.call.stored.n] = other
-        self.port.send(leaving, urgent=urgent, progress=bool(effect.identity) and not self.record.departed)
+        # A stream may send on every rerun, and must not keep alive an input that kills its worker.
+        progress = bool(effect.identity) and not effect.named and not self.record.departed
+        self.port.send(leaving, urgent=urgent, progress=progress)
 
     def settle(self, n: int, mark: Mark) -> None:
         if mark.settled and (effect := self.unsettled.pop(n, None)):

@@ -52,6 +52,11 @@ class Record:
             self._replayed_edits[target] = call
         return mark
 
+    def take(self, prefix: str) -> dict[str, Mark]:
+        """Hand over the marks of the effects whose name starts so, by identity and in the order sent."""
+        found = [known for known in self._left if known.removeprefix("spends:").startswith(prefix)]
+        return {identity: self._left.pop(identity) for identity in found}
+
     def overwritten(self) -> list[Prepared]:
         """At a rerun's end: its replayed edits, if an earlier run went on to make edits that it did not."""
         if not self._replayed_edits:

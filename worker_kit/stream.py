@@ -9,7 +9,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any, Self
 
-from worker_kit.errors import TelegramError
+from worker_kit.errors import TelegramError, result_of
 from worker_kit.outcome import Outcome
 
 # Telegram's limit, counted in UTF-16 units to be safe.
@@ -25,6 +25,7 @@ class Stream:
         self._outcome = outcome
         self._name = name
         self._params = params
+        self._earlier = outcome.record.take(f"{name}.")
         self._chunks: list[str] = []
         # The id of each message, and its text if that is known.
         self._shown: list[tuple[int, str | None]] = []
@@ -62,12 +63,26 @@ class Stream:
         self._changed.set()
         await self._outcome.excused(self._task)
 
+    def _adopt(self) -> None:
+        """Take over the messages that earlier runs sent and did not delete."""
+        for mark in self._earlier.values():
+            # What an earlier run was refused says nothing about this run's text.
+            with suppress(TelegramError):
+                if mark.method == "sendMessage":
+                    message_id = result_of(mark)["message_id"]
+                    if f"{self._deletion(message_id)}:1" not in self._earlier:
+                        self._shown.append((message_id, None))
+
+    def _deletion(self, message_id: int) -> str:
+        return f"{self._name}.deleted.{message_id}"
+
     async def _keep_showing(self) -> None:
+        self._adopt()
         pace = GROUP_PACE if str(self._params["chat_id"]).startswith(("-", "@")) else PRIVATE_PACE
         while True:
             await self._changed.wait()
             if self._ending.is_set():
-                return await self._show()
+                return await self._show(final=True)
             self._changed.clear()
             blank = not self.text.strip()
             # Half-written markup is refused, and may be whole by the next version.
@@ -78,7 +93,7 @@ class Stream:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._ending.wait(), pace)
 
-    async def _show(self) -> None:
+    async def _show(self, *, final: bool = False) -> None:
         pages = _pages(self.text)
         editable = {name: self._params[name] for name in _EDITABLE if name in self._params}
         for index, page in enumerate(pages):
@@ -86,17 +101,18 @@ class Stream:
                 send = self._outcome.add(
                     "sendMessage", self._params | {"text": page}, name=f"{self._name}.{index}"
                 )
-                replayed = send.mark is not None
                 sent = await send.result()
-                self._shown.append((sent["message_id"], None if replayed else page))
+                self._shown.append((sent["message_id"], page))
             message_id, shown = self._shown[index]
             if shown != page:
                 edit = editable | {"message_id": message_id, "text": page}
                 await self._outcome.add("editMessageText", edit, name="").result()
                 self._shown[index] = (message_id, page)
-        while len(self._shown) > max(len(pages), 1):
-            spare = {"chat_id": self._params["chat_id"], "message_id": self._shown.pop()[0]}
-            await self._outcome.add("deleteMessage", spare, name="").result()
+        # An earlier run's messages stay until the end, since the text may yet grow into them.
+        while len(self._shown) > max(len(pages), 1) and (final or self._shown[-1][1] is not None):
+            message_id, _ = self._shown.pop()
+            spare = {"chat_id": self._params["chat_id"], "message_id": message_id}
+            await self._outcome.add("deleteMessage", spare, name=self._deletion(message_id)).result()
 
 
 def _pages(text: str) -> list[str]:

@@ -5,6 +5,8 @@ import json
 import time
 from contextlib import suppress
 
+import pytest
+
 from tests.asking import leftovers
 from tests.bots import odd
 from worker_kit import Worker
@@ -68,3 +70,36 @@ def test_a_stream_keeps_its_pace_when_refused():
         began = time.monotonic()
         bot.send("/words")
         assert len(bot.called("sendMessage")) <= 2 + time.monotonic() - began
+
+
+LONG = "word " * 1000
+
+
+@pytest.mark.parametrize(
+    ("first", "rerun", "refusals", "pages"),
+    [
+        ([LONG], ["short"], 0, 1),
+        (["half", "whole"], ["short"], 1, 1),
+        ([LONG, "short"], [LONG], 0, 2),
+    ],
+    ids=["shorter", "refused at first", "had shrunk"],
+)
+def test_a_rerun_leaves_only_its_own_streamed_text(first, rerun, refusals, pages):
+    app, runs = Worker(), [first, rerun]
+
+    @app.message()
+    async def answer(ctx):
+        async with ctx.stream() as out:
+            for text in runs.pop(0):
+                await asyncio.sleep(0.02)
+                out.text = text
+            out.write("!")
+
+    with TestBot(app) as bot:
+        if refusals:
+            bot.fail("sendMessage", "Bad Request: can't parse entities")
+        bot.crash()
+        bot.send("go")
+        shown = [message["text"] for message in bot.messages(1)[1:]]
+    assert len(shown) == pages
+    assert " ".join(shown) == rerun[-1] + "!"
