@@ -86,8 +86,9 @@ class Handling:
             second = await self._call(lambda: on_error(self.ctx, error))
             if second.result != "handled":
                 outcome.discard()
-            if second.error and second.error is not error:
-                error.add_note(f"The error handler failed too: {second.error!r}")
+            if second.error is not None and second.error is not error:
+                with suppress(AttributeError):  # A frozen dataclass takes no note.
+                    error.add_note(f"The error handler failed too: {second.error!r}")
             ending = ending._replace(states=second.states)
 
         if ending.result == "handled":
@@ -127,7 +128,7 @@ class Handling:
             task.uncancel()
         if self.stopped == TIMED_OUT:
             timeout = TimeoutError(f"the handler ran past its limit of {self.timeout:g} s")
-            return Ending("failed", [], timeout.with_traceback(ending.error and ending.error.__traceback__))
+            return Ending("failed", [], timeout.with_traceback(getattr(ending.error, "__traceback__", None)))
         return Ending(self.stopped, []) if self.stopped else ending
 
     def _state_changes(self) -> list[StateChange]:

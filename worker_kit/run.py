@@ -137,7 +137,7 @@ class Run:
                 (name, round(timer[0] * 1000), crc, timer[1]) if timer else (name,)
                 for name, timer in outcome.timers.items()
             ]
-        if ending.error:
+        if ending.error is not None:
             commit["failure"] = _report(ending.error, commit["handler"])
             commit["result"] = f"failed: {type(ending.error).__name__}"
 

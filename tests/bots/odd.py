@@ -1,6 +1,7 @@
 """Handlers that use effects and streams in ways that are allowed but less usual."""
 
 import asyncio
+from dataclasses import dataclass
 
 from worker_kit import Upload, Worker
 
@@ -30,6 +31,26 @@ async def timer(ctx):
 @app.timer("ring")
 async def ring(ctx):
     ctx.reply("rang")
+
+
+@dataclass(frozen=True)
+class Faults(Exception):
+    """Takes no attribute, and is false when empty."""
+
+    found: tuple = ()
+
+    def __len__(self):
+        return len(self.found)
+
+
+@app.command("faults")
+async def faults(ctx):
+    raise Faults
+
+
+@app.error()
+async def fail_too(ctx, error):
+    raise KeyError
 
 
 @app.message()

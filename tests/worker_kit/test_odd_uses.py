@@ -103,3 +103,11 @@ def test_a_rerun_leaves_only_its_own_streamed_text(first, rerun, refusals, pages
         shown = [message["text"] for message in bot.messages(1)[1:]]
     assert len(shown) == pages
     assert " ".join(shown) == rerun[-1] + "!"
+
+
+async def test_any_exception_makes_a_dead_letter(belt, telegram):
+    _, (worker,), _ = await belt.start(ODD)
+    telegram.write(7, "/faults")
+    await belt.drained()
+    assert [letter["handler"] for letter in await belt.dead()] == ["faults"]
+    assert worker.running
