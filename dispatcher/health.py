@@ -33,10 +33,11 @@ class Health:
         self._suspect = asyncio.Event()
         self.sending = asyncio.Event()
         self.sending.set()
-        self.successes = 0
+        # By whether the call was a message: Telegram can be down for those alone.
+        self.successes = {False: 0, True: 0}
         consumer.member.about["halted"] = ""
 
-    def report(self, verdict: Verdict) -> None:
+    def report(self, verdict: Verdict, counted: bool) -> None:
         if verdict in (Verdict.RETRY, Verdict.RESEND, Verdict.DOUBT, Verdict.HALT):
             self._streak += 1
             # Only getMe halts: a proxy may refuse one call for what it holds, and let the others pass.
@@ -44,7 +45,7 @@ class Health:
                 self._suspect.set()
         else:
             self._streak = 0
-            self.successes += verdict is Verdict.DONE
+            self.successes[counted] += verdict is Verdict.DONE
 
     async def run(self) -> None:
         known = False

@@ -32,7 +32,7 @@ log = logging.getLogger("tgbelt")
 
 URGENT_CALLS = 32
 FILE_CALLS = 4
-# An effect is given up only if it fails this often while other calls succeed; an outage costs it nothing.
+# An effect is given up only if it fails this often while calls like it succeed; an outage costs it nothing.
 STRIKES = 10
 LONGEST_BACKOFF = 30.0
 # Between turns, a payload stays in memory only if it is this small and there are this few.
@@ -169,10 +169,11 @@ class _Dispatcher:
         answer = await self._sender.send(call)
         metrics.CALL_SECONDS.observe(time.monotonic() - began)
         verdict = judge(answer, call.traits, resend=effect.resend, doubted=doubts > 0)
-        self._health.report(verdict)
+        self._health.report(verdict, call.traits.counted)
         if verdict is Verdict.RESEND or verdict is Verdict.HALT:
-            job.strikes += 0 <= job.successes < self._health.successes
-            job.successes = self._health.successes
+            successes = self._health.successes[call.traits.counted]
+            job.strikes += 0 <= job.successes < successes
+            job.successes = successes
             if job.strikes >= STRIKES:
                 verdict = Verdict.DOUBT if verdict is Verdict.RESEND else Verdict.FAILED
         if verdict is Verdict.MIGRATED and (

@@ -184,7 +184,7 @@ class MemoryBelt:
         return target is not None and target.route.interrupt
 
     def _commit(self, lane: str, run: "_Run", ending: Ending) -> None:
-        if ending.error:
+        if ending.error is not None:
             self.fail(ending.error)
         for changed, _, new in ending.states:
             self.states[changed] = new
