@@ -60,6 +60,7 @@ class Caller:
             headers["X-Telegram-Bot-Api-Secret-Token"] = secret
         self._client = builder.default_headers(headers).timeout(timedelta(seconds=60)).build()
         self._urls = urls
+        self._cancelled = False
         self._turns = count()
         self._backoff_scale = backoff_scale
         self._on_attempt = on_attempt
@@ -75,6 +76,7 @@ class Caller:
         self._queues[key].updates.append(update)
 
     def cancel(self) -> None:
+        self._cancelled = True
         for task in self._connections:
             task.cancel()
 
@@ -84,7 +86,8 @@ class Caller:
         await self._client.close()
 
     async def _serve(self) -> None:
-        while True:
+        # pyreqwest swallows a cancellation that arrives together with its answer.
+        while not self._cancelled:
             queue = await self._ready.get()
             status, retry_after = await self._post(queue.updates[0])
             self._on_attempt(queue.updates[0], status)
