@@ -43,17 +43,23 @@ class Pool:
         self.running = 0
         self.bytes = 0
         self.ready: deque[Lane] = deque()
-        # Lanes that have had no turn yet. They get every other one, and so need not wait out a backlog.
+        # Lanes that have had no turn yet.
         self.new: deque[Lane] = deque()
-        self._new_next = False
+        self._turn = 0
 
     def has_room(self) -> bool:
         """Whether one more lane would start at once."""
         return self.running + len(self.ready) + len(self.new) < self.limit and self.bytes < POOL_BYTES
 
     def pop(self) -> "Lane":
-        self._new_next = not self._new_next
-        return (self.new if self.new and (self._new_next or not self.ready) else self.ready).popleft()
+        """In rotation: the lane that has waited longest, the oldest new one, and the newest.
+
+        So nobody starves, and someone who writes now need not wait out a backlog.
+        """
+        self._turn = (self._turn + 1) % 3
+        if self.ready and (self._turn == 0 or not self.new):
+            return self.ready.popleft()
+        return self.new.pop() if self._turn == 2 else self.new.popleft()
 
 
 class Lane:

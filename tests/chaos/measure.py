@@ -100,7 +100,7 @@ async def _sigterm():
         reruns = sum(telegram.executed(chat_id=user)[0].time > began + 13 for user in users)
         repeats = len(telegram.executed()) - 2 * len(users) - len(waits)
         print(f"exit codes {codes}; {reruns} of {len(users)} handlers rerun; {repeats} messages repeated")
-        print(f"{len(waits)} other lanes waited at most {max(waits):.2f} s, Telegram's 0.05 s included")
+        print(f"{len(waits)} other lanes waited at most {max(waits):.2f} s")
 
 
 async def _fill(belt, size, lanes):

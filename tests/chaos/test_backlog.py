@@ -23,7 +23,7 @@ async def test_a_finished_run_is_freed_without_the_collector(belt, telegram):
     assert int(telegram.texts(7)[-1]) <= 2
 
 
-def test_new_lanes_and_lanes_with_a_backlog_get_turns_alternately():
+def test_the_newest_lane_passes_a_backlog_and_nobody_starves():
     turns, pool = [], Pool(1)
     lanes = Lanes(turns.append)
 
@@ -40,5 +40,6 @@ def test_new_lanes_and_lanes_with_a_backlog_get_turns_alternately():
     arrive(b"old", 9)
     serve(300)
     arrive(b"new", 1)
-    serve(10)
-    assert sum(lane.name.startswith(b"new") for lane in turns[-10:]) == 5
+    serve(3)
+    assert sorted(lane.name[:3] for lane in turns[-3:]) == [b"new", b"new", b"old"]
+    assert {b"new 0", b"new 99"} < {lane.name for lane in turns[-3:]}
