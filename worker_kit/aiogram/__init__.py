@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("aiogram") is None:
-    raise ImportError("worker_kit.aiogram needs aiogram. Install it with: pip install 'tgbelt[aiogram]'")
+    raise ImportError("worker_kit.aiogram needs aiogram. Install tgbelt with its extra: tgbelt[aiogram].")
 
 from worker_kit.aiogram.adapter import adapt
 
