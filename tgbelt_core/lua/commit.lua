@@ -42,7 +42,7 @@ end
 return once_each("commit", function(op)
   for _, id in ipairs(op.ids) do
     local refused = refusal(op.p, id)
-    if refused == "gone" then drop_marks(marks_key(op.p, id)) end
+    if refused == "gone" then drop_entry_marks(op.p, id) end
     -- The rest of an album that lost an item is handled again.
     if refused then return #op.ids == 1 and refused or "lost" end
   end

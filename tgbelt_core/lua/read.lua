@@ -12,6 +12,7 @@
 -- Resend   safe: it reads nothing and says "reset", since the first reply was lost
 -- Flags    allow-oom
 -- Uses     fence, marks, groups
+
 -- Many times a batch of turns, so that reading soon gets past a backlog to the lanes behind it.
 local MAX_ENTRIES, MAX_BYTES = 4096, 2 * 1024 * 1024
 -- XREADGROUP cannot be told a size, so it is asked for a little at a time.
@@ -76,7 +77,7 @@ for _, scan in ipairs(args.scan) do
       tally(fields)
     else
       call("XACK", stream, args.group, cursor)
-      drop_marks(marks_key(p, args.group == "workers" and cursor or "out-" .. cursor))
+      drop_entry_marks(p, cursor)
     end
   end
   if finished then cursor = last_delivered(stream, args.group) end

@@ -10,7 +10,7 @@ local shortened = {}
 for _, p in ipairs(args.partitions) do
   -- This claims nothing, but drops the deleted among the oldest 1,000 pending entries, whose lanes may be parked for hours.
   local deleted = redis.pcall("XAUTOCLAIM", STREAM .. p, args.group, "returned", NEVER_IDLE, "0", "JUSTID")[3] or {}
-  for _, id in ipairs(deleted) do drop_marks(marks_key(p, args.group == "workers" and id or "out-" .. id)) end
+  for _, id in ipairs(deleted) do drop_entry_marks(p, id) end
   if deleted[1] then shortened[#shortened + 1] = p end
 
   for _, flat in ipairs(redis.pcall("XINFO", "CONSUMERS", STREAM .. p, args.group)) do

@@ -11,7 +11,7 @@ for i, op in ipairs(args.ops) do
   local p, id = op[1], op[2]
   local status, found = claim(p, id)
   if status == "deleted" then
-    drop_marks(marks_key(p, args.group == "workers" and id or "out-" .. id))
+    drop_entry_marks(p, id)
     status = "gone"
   end
   replies[i] = { status, found or {} }

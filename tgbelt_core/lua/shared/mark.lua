@@ -96,7 +96,7 @@ local function mark(op)
   -- An output that ends here is finished properly even if an operator has just deleted it.
   local held = op.last and holder_of(STREAM .. op.p, args.group, op.id) == args.member
   local refused = not held and refusal(op.p, op.id)
-  if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
+  if refused == "gone" then drop_entry_marks(op.p, op.id) end
   if refused then return refused end
 
   local out, key, text = op.out, marks_key(op.p, op.marks), nil

@@ -22,6 +22,11 @@ local function drop_marks(key, marks)
   call("DEL", key)
 end
 
+-- Drop the marks of a deleted entry of args.group's stream. An output has its own only if it has no input.
+local function drop_entry_marks(p, id)
+  drop_marks(marks_key(p, args.group == "workers" and id or "out-" .. id))
+end
+
 -- Files are written with an expiry, in case their effect is never committed.
 local function keep_blobs(key, blobs)
   for _, blob in ipairs(blobs or {}) do

@@ -8,7 +8,7 @@
 --          {"settled"}, {"expired"}, {"cancelled"}, {"lost"}, {"gone"}
 local function start(op)
   local refused = refusal(op.p, op.id)
-  if refused == "gone" then drop_marks(marks_key(op.p, "out-" .. op.id)) end
+  if refused == "gone" then drop_entry_marks(op.p, op.id) end
   if refused then return { refused } end
 
   local key = marks_key(op.p, op.marks)
