@@ -10,7 +10,7 @@ import anyio
 import msgspec
 
 from tgbelt_core import updates
-from tgbelt_core.bot_api import Answer, BotApi
+from tgbelt_core.bot_api import Answer, BotApi, config_error
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.inputs import Appender
 from tgbelt_core.queries import handled_kinds
@@ -32,10 +32,7 @@ _read_value = json.JSONDecoder().raw_decode
 async def poll(store: Store, api: BotApi, stop: anyio.Event, ready: Callable[[], None]) -> None:
     """Store the bot's updates until `stop` is set. Raises `ConfigError` if Telegram won't be polled."""
     # Telegram first: a mistyped token must not be stored as the belt's bot.
-    answer = await api.call("getWebhookInfo", timeout=15)
-    if answer.status != 200:
-        raise refused(answer)
-    if msgspec.json.decode(answer.body).get("url"):
+    if await api.has_webhook():
         raise ConfigError(_WEBHOOK_IS_SET)
     await store.open(bot_id=api.bot_id)
     async with anyio.create_task_group() as tasks:
@@ -44,14 +41,6 @@ async def poll(store: Store, api: BotApi, stop: anyio.Event, ready: Callable[[],
         await stop.wait()
         # Safe at any point: what is not confirmed comes again, and is not stored twice.
         tasks.cancel_scope.cancel()
-
-
-def refused(answer: Answer) -> ConfigError:
-    """The line for a call to Telegram that a command cannot do without."""
-    if answer.status < 0:
-        return ConfigError(f"The Bot API did not answer ({answer.description}). Check TGBELT_API_URL.")
-    advice = " Check TGBELT_TOKEN and TGBELT_API_URL." if answer.status in (401, 404) else ""
-    return ConfigError(f"Telegram said {answer.status} {answer.description.rstrip('.')}.{advice}")
 
 
 async def _keep_polling(store: Store, api: BotApi) -> None:
@@ -94,7 +83,7 @@ def _refuse_if_lasting(answer: Answer) -> None:
     if answer.status == 409 and "webhook" in answer.description.lower():
         raise ConfigError(_WEBHOOK_IS_SET)
     if answer.status == 401:
-        raise refused(answer)
+        raise config_error(answer)
 
 
 async def _append(appender: Appender, batch: list[bytes]) -> None:

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from tgbelt_core import metrics
 from tgbelt_core.errors import ConfigError, Unavailable
 from tgbelt_core.inputs import Appender
+from tgbelt_core.queries import ping
 from tgbelt_core.settings import Settings, webhook_secret
 from tgbelt_core.store import Store
 
@@ -72,7 +73,7 @@ class Webhook:
 
     async def health(self, request: Request) -> Response:
         try:
-            await self.store.command("PING", timeout=1)
+            await ping(self.store)
         except Unavailable:
             return PlainTextResponse("Redis does not answer.", 503)
         return PlainTextResponse("ok")

@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from tgbelt_cli.operating import plain, print_json
 from tgbelt_cli.options import api_options, belt_options, secret_option
 from tgbelt_core.settings import Settings
 from tgbelt_core.settings import webhook_secret as checked_secret
@@ -86,10 +87,10 @@ def info(settings: Settings, make_api: MakeApi, as_json: bool) -> None:
         allowed = found.get("allowed_updates")
         missing = sorted(handled.difference(allowed) if allowed else handled & _ONLY_ON_REQUEST)
         if as_json:
-            click.echo(json.dumps(found | {"missing_kinds": missing}))
+            print_json(found | {"missing_kinds": missing})
             return
         for name, value in _rows(found):
-            click.echo(f"{name:<13}{value if value.isprintable() else ascii(value)}")
+            click.echo(f"{name:<13}{plain(value)}")
         if found.get("url") and missing:
             click.echo(
                 f"Workers handle {', '.join(missing)}, which Telegram does not send. "
@@ -153,7 +154,7 @@ async def _call(api: "BotApi", method: str, params: dict[str, Any], certificate:
     import asyncio
     import io
 
-    from tgbelt_cli.service import import_role
+    from tgbelt_core.bot_api import config_error
 
     # Telegram takes one setWebhook a second.
     for last in (False, False, True):
@@ -166,4 +167,4 @@ async def _call(api: "BotApi", method: str, params: dict[str, Any], certificate:
         if last or not answer.retry_after or answer.retry_after > 5:
             break
         await asyncio.sleep(answer.retry_after)
-    raise import_role("ingest.polling").refused(answer)
+    raise config_error(answer)

@@ -63,6 +63,14 @@ def refusal(status: int, description: str) -> Answer:
     )
 
 
+def config_error(answer: Answer) -> ConfigError:
+    """The line for a call to Telegram that a command cannot do without."""
+    if answer.status < 0:
+        return ConfigError(f"The Bot API did not answer ({answer.description}). Check TGBELT_API_URL.")
+    advice = " Check TGBELT_TOKEN and TGBELT_API_URL." if answer.status in (401, 404) else ""
+    return ConfigError(f"Telegram said {answer.status} {answer.description.rstrip('.')}.{advice}")
+
+
 class _Transport(httpx.AsyncBaseTransport):
     """httpx on pyreqwest's pool, at half the CPU of the adapter that pyreqwest ships.
 
@@ -157,6 +165,13 @@ class BotApi:
         request = httpx.Request("GET", f"{self._base}/file/bot{self._token}/{quote(file_path)}")
         answer = await self._send(request, FILE_TIMEOUT)
         return answer if answer.status == 200 else self._read(answer)
+
+    async def has_webhook(self) -> bool:
+        """Raises `ConfigError` if Telegram does not say."""
+        answer = await self.call("getWebhookInfo", timeout=15)
+        if answer.status != 200:
+            raise config_error(answer)
+        return bool(msgspec.json.decode(answer.body).get("url"))
 
     async def _send(self, request: httpx.Request, timeout: float) -> Answer:
         request.extensions["limit"] = timedelta(0, timeout)
