@@ -12,7 +12,7 @@ def demo() -> None:
     import asyncio
 
     from tgbelt_cli.demo_play import play
-    from tgbelt_cli.local import StartError
+    from tgbelt_cli.process import StartError
 
     try:
         faultless = asyncio.run(play())

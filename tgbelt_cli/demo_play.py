@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from click import echo, secho
 
-from tgbelt_cli.local import LocalBelt, Process
+from tgbelt_cli.local import LocalBelt
+from tgbelt_cli.process import Process
 from worker_kit.testing import Limits, Simulator
 
 BOT = "tgbelt_cli.demo_bot:app"

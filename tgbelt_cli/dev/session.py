@@ -1,7 +1,6 @@
 """One run of `tgbelt dev`: start the belt around the bot, and keep it until a signal or a role's death."""
 
 import asyncio
-import json
 import os
 import signal
 from collections.abc import AsyncIterator, Sequence
@@ -11,8 +10,9 @@ from tgbelt_cli.dev import page
 from tgbelt_cli.dev.chat import Chat
 from tgbelt_cli.dev.reloader import Reloader
 from tgbelt_cli.dev.terminal import Terminal, last_words
-from tgbelt_cli.local import LocalBelt, Process, StartError
-from tgbelt_cli.service import import_role, listen
+from tgbelt_cli.local import LocalBelt
+from tgbelt_cli.process import Process, StartError
+from tgbelt_cli.service import listen
 from tgbelt_core import glance
 from tgbelt_core.bot_api import BotApi
 from tgbelt_core.errors import ConfigError
@@ -98,14 +98,11 @@ class Session:
 async def _check_pollable(token: str, api_url: str) -> None:
     """Refuse before any of the bot's code has run against a Telegram that serves it elsewhere."""
     async with BotApi(token, api_url) as api:
-        answer = await api.call("getWebhookInfo", timeout=15)
-    if answer.status != 200:
-        raise import_role("ingest.polling").refused(answer)
-    if json.loads(answer.body).get("url"):
-        raise ConfigError(
-            "This bot has a webhook, so it may be in use. Give the token of a bot made for development, "
-            "or unset TGBELT_TOKEN to get the chat page."
-        )
+        if await api.has_webhook():
+            raise ConfigError(
+                "This bot has a webhook, so it may be in use. Give the token of a bot made for development, "
+                "or unset TGBELT_TOKEN to get the chat page."
+            )
 
 
 async def _miss(process: Process) -> None:

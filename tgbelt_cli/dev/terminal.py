@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from tgbelt_cli.local import Process
 from tgbelt_cli.operating import plain
+from tgbelt_cli.process import Process
 from tgbelt_core.glance import Passage
 
 # How a role begins the one line with which it refuses to start.

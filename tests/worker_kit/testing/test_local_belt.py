@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import until
-from tgbelt_cli.local import StartError
+from tgbelt_cli.process import StartError
 
 OWNER = """
 import asyncio, json
