@@ -133,7 +133,7 @@ class _Dispatcher:
         if (reply := await marked) != b"marked":
             return _ENDINGS[reply]
         if verdict in QUEUED:
-            return self._try_later(lane, job, call, verdict)
+            return self._try_later(lane, job, verdict)
         job.advance()
         # Or the effect after a file would wait behind other lanes' files just to leave their pool.
         lane.pool = lane.home
@@ -182,7 +182,7 @@ class _Dispatcher:
             verdict = Verdict.FAILED
         return verdict, answer
 
-    def _try_later(self, lane: Lane, job: Job, call: Call, verdict: Verdict) -> Next:
+    def _try_later(self, lane: Lane, job: Job, verdict: Verdict) -> Next:
         job.passed, job.served = 0, True
         if verdict in (Verdict.WAIT, Verdict.MIGRATED):
             return Next.AGAIN

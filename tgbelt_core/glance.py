@@ -22,7 +22,6 @@ class Passage:
     handler: str = ""
     result: str = ""
     effects: str = ""
-    handled_ms: str = ""
     total_ms: str = ""
     traceback: str = ""
 
@@ -70,7 +69,7 @@ def _about(fields: dict[str, str]) -> dict[str, str]:
 
 def _finished(line_id: bytes, line: dict[str, str]) -> Passage:
     arrived = id_time(line_id) - int(line.get("total_ms") or 0)
-    more = {name: line.get(name, "") for name in ("effects", "handled_ms", "total_ms")}
+    more = {name: line.get(name, "") for name in ("effects", "total_ms")}
     return Passage(line_id.decode(), "done", arrived, **_about(line), **more)
 
 

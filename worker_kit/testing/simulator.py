@@ -121,9 +121,6 @@ class Simulator:
     def block(self, user: int) -> None:
         self._api.chats.blocked.add(user)
 
-    def unblock(self, user: int) -> None:
-        self._api.chats.blocked.discard(user)
-
     def migrate(self, old: int, new: int) -> None:
         """Make a group a supergroup: calls to the old id are refused with the new one."""
         self._api.chats.migrated[old] = new
