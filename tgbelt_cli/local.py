@@ -28,7 +28,7 @@ class RedisServer:
     process: Process
 
     def __init__(self, belt: "LocalBelt", args: Sequence[str]) -> None:
-        self.port = _free_port()
+        self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.directory = Path(tempfile.mkdtemp(prefix="redis-", dir=belt.directory))
         self._belt = belt
@@ -36,7 +36,7 @@ class RedisServer:
 
     async def start(self) -> None:
         """Start, or start again from the append-only file on the same port."""
-        command = [_redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command = [redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         command += ["--dir", str(self.directory), "--appendonly", "yes", "--maxmemory-policy", "noeviction"]
         self.process = self._belt.spawn("redis", [*command, *self._args])
         await self.process.printed("Ready to accept connections")
@@ -153,7 +153,7 @@ async def _ready(process: Process) -> Process:
     return process
 
 
-def _redis_program() -> str:
+def redis_program() -> str:
     named = os.environ.get("TGBELT_REDIS_SERVER")
     for name in [named] if named else ["redis-server", "valkey-server"]:
         if found := shutil.which(name):
@@ -166,7 +166,7 @@ def _redis_program() -> str:
     )
 
 
-def _free_port() -> int:
+def free_port() -> int:
     # Below the ports that the system hands out, so that none of them takes it while Redis is down.
     for port in random.SystemRandom().sample(range(10_000, 22_000), 100):
         with socket.socket() as probe, suppress(OSError):

@@ -10,7 +10,7 @@ from redis.crc import key_slot
 
 from tests.chaos.proxy import Proxy
 from tests.harness import until
-from tgbelt_cli.local import _free_port, _redis_program
+from tgbelt_cli.local import free_port, redis_program
 
 # With `everysec`, Redis may put off a write for two seconds after it has answered.
 DURABLE = ("--appendfsync", "always", "--repl-diskless-sync-delay", "0")
@@ -80,14 +80,14 @@ class Sentinel(Single):
         for replica in replicas:
             await ask(replica.port, "REPLICAOF", "127.0.0.1", first.port)
             await _settle(replica.port, "INFO", "replication", shows="master_link_status:up")
-        self._port = _free_port()
+        self._port = free_port()
         config = self.belt.directory / "sentinel.conf"
         config.write_text(
             f'bind 127.0.0.1\nport {self._port}\ndir "{self.belt.directory}"\n'
             f"sentinel monitor belt 127.0.0.1 {first.port} 1\n"
             "sentinel down-after-milliseconds belt 1000\nsentinel failover-timeout belt 3000\n"
         )
-        await self.belt.spawn("sentinel", [_redis_program(), str(config), "--sentinel"]).printed("+slave")
+        await self.belt.spawn("sentinel", [redis_program(), str(config), "--sentinel"]).printed("+slave")
         self.url = f"redis+sentinel://127.0.0.1:{self._port}/belt"
         yield
 
@@ -143,7 +143,7 @@ class Cluster(Single):
         self._slot = key_slot(self.belt.key("meta").encode())
         self.nodes, buses = [], []
         for first, last in ((0, 5460), (5461, 10922), (10923, 16383)):
-            buses.append(str(_free_port()))
+            buses.append(str(free_port()))
             node = await self.belt.start_redis(
                 *DURABLE, "--cluster-enabled", "yes", "--cluster-port", buses[-1]
             )

@@ -5,7 +5,7 @@ import httpx
 
 from tests.deploy.servers import accepts, certificate, localized
 from tests.harness import ROOT, until
-from tgbelt_cli.local import _free_port
+from tgbelt_cli.local import free_port
 
 CHATS, ROUNDS = range(1, 41), 30
 
@@ -23,7 +23,7 @@ http {
 
 
 async def start_nginx(belt, ingests, cert, key):
-    port = _free_port()
+    port = free_port()
     changes = {
         "listen 443": f"listen 127.0.0.1:{port}",
         "127.0.0.1:8081": f"127.0.0.1:{ingests[0].port}",
@@ -42,7 +42,7 @@ async def start_nginx(belt, ingests, cert, key):
 
 async def test_nothing_is_lost_when_ingests_stop_behind_nginx(belt, telegram):
     first, _, _ = await belt.start("tests.deploy.bots:echo")
-    second = await belt.ingest(port=_free_port())
+    second = await belt.ingest(port=free_port())
     cert, key = certificate(belt.directory)
     origin = await start_nginx(belt, [first, second], cert, key)
     telegram.set_webhook(f"{origin}/webhook", belt.secret, ca_file=cert)

@@ -7,7 +7,7 @@ from redis.exceptions import AuthenticationError
 
 from tests.deploy.servers import localized
 from tests.harness import ROOT
-from tgbelt_cli.local import _free_port, _redis_program
+from tgbelt_cli.local import free_port, redis_program
 
 
 async def test_a_belt_runs_on_the_shipped_redis_with_secrets_from_files(belt, telegram, tmp_path):
@@ -19,11 +19,11 @@ async def test_a_belt_runs_on_the_shipped_redis_with_secrets_from_files(belt, te
     assert make_secrets("") == secrets
     assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
 
-    port = _free_port()
+    port = free_port()
     changes = {"port 6380": f"port {port}", "/etc/tgbelt": tmp_path, "/var/lib/tgbelt-redis": tmp_path}
     (tmp_path / "redis.conf").write_text(localized(ROOT / "deploy/redis/redis.conf", changes))
     (tmp_path / "redis-url").write_text(localized(tmp_path / "redis-url", {":6380/": f":{port}/"}))
-    await belt.spawn("redis", [_redis_program(), str(tmp_path / "redis.conf")]).printed("Ready to accept")
+    await belt.spawn("redis", [redis_program(), str(tmp_path / "redis.conf")]).printed("Ready to accept")
     async with Redis(host="127.0.0.1", port=port, retry=None) as stranger:
         with pytest.raises(AuthenticationError):
             await stranger.ping()

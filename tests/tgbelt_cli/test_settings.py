@@ -6,7 +6,7 @@ import click
 from tests.deploy.servers import certificate
 from tests.harness import ROOT
 from tgbelt_cli import roles, webhook
-from tgbelt_cli.local import _free_port
+from tgbelt_cli.local import free_port
 
 BOT = "tests.deploy.bots:echo"
 PASSWORD = "hunter2"
@@ -62,7 +62,7 @@ async def test_a_wrong_setting_gives_one_line_that_names_it(belt, telegram, tmp_
 
 async def test_roles_meet_over_tls_and_a_unix_socket_as_an_acl_user(belt, telegram):
     cert, key = certificate(belt.directory)
-    port, path = _free_port(), belt.directory / "redis.sock"
+    port, path = free_port(), belt.directory / "redis.sock"
     tls = f"--tls-port {port} --tls-cert-file {cert} --tls-key-file {key} --tls-auth-clients no"
     user = f"--user bot on >{PASSWORD} ~tgbelt:{{bot}}:* +@all -@dangerous +info --user default off"
     await belt.start_redis(*f"{tls} --unixsocket {path} {user}".split())
