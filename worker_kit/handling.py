@@ -17,6 +17,8 @@ from worker_kit.router import Router, Target
 DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")
 # A handler is interrupted only once it has run this long, so that quick ones are never lost to a race.
 INTERRUPT_AFTER = 0.5
+# Seconds that a cancelled handler gets before it is cancelled again.
+CLEAN_UP = 2.0
 
 INTERRUPTED = "interrupted"
 TIMED_OUT = "timed out"
@@ -39,7 +41,7 @@ class Handling:
         self.target: Target | None = None
         self.began = time.monotonic()
         self.stopped: str | None = None
-        self.stopped_at = 0.0
+        self.stopped_at = self._cancelled_at = 0.0
         self._routing_error: Exception | None = None
         self._task: asyncio.Task[object] | None = None
         self._deadline = 0.0
@@ -65,9 +67,15 @@ class Handling:
         return self.target
 
     def stop(self, reason: str) -> None:
-        """Cancel the handler, if it is running. What it has not committed is discarded."""
-        if self._task and not self.stopped:
-            self.stopped, self.stopped_at = reason, time.monotonic()
+        """Cancel the handler, if it is running. What it has not committed is discarded.
+
+        Libraries swallow a cancellation that comes together with a result, so this may be called again.
+        """
+        now = time.monotonic()
+        if self._task and (not self.stopped or now > self._cancelled_at + CLEAN_UP):
+            if not self.stopped:
+                self.stopped, self.stopped_at = reason, now
+            self._cancelled_at = now
             self._task.cancel()
 
     async def run(self) -> Ending:

@@ -208,6 +208,7 @@ class _Worker:
         if not handling or handling.outcome.closed:
             return
         if handling.stopped:
+            handling.stop(handling.stopped)
             if now - handling.stopped_at > DEFIANCE:
                 tasks.start_soon(
                     anyio.to_thread.run_sync, watchdog.give_up, run, "its handler ignored being cancelled"

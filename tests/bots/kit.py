@@ -1,6 +1,7 @@
 """A bot with a command for each thing that the tests ask of a handler. Other texts are echoed."""
 
 import asyncio
+import contextlib
 import functools
 import hashlib
 import json
@@ -211,6 +212,13 @@ async def echo(ctx):
 @hasty.command("hang")
 async def hang(ctx):
     ctx.state["spoiled"] = True
+    await asyncio.Event().wait()
+
+
+@hasty.command("deaf")
+async def deaf(ctx):
+    with contextlib.suppress(asyncio.CancelledError):
+        await asyncio.Event().wait()
     await asyncio.Event().wait()
 
 

@@ -68,6 +68,14 @@ async def test_the_time_limit_ends_a_hung_handler_but_not_one_that_waits_for_tel
     assert telegram.texts(8) == ["held", "not timed out"]
 
 
+async def test_a_handler_that_swallows_its_cancellation_gets_another(belt, telegram):
+    _, (worker,), _ = await belt.start(KIT)
+    telegram.write(7, "/deaf")
+    await belt.drained()
+    assert telegram.texts(7) == ["sorry: TimeoutError"]
+    assert worker.running
+
+
 async def test_state_comes_back_whole_merges_with_outside_changes_and_leaves_no_key(belt, telegram):
     await belt.start(KIT)
     kept = {"id": 2**63 + 1, "half": "\ud83d", "nested": [{"é": None}], "real": 0.1}
