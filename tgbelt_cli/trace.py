@@ -50,7 +50,8 @@ def trace(
     async def work(store: "Store", belt: "Snapshot") -> tuple["Trace", str]:
         from tgbelt_core.trace import Tracer
 
-        tracer = Tracer(store, belt, deadline - time.monotonic())
+        # On a busy machine start-up alone can take that long, and the answer must not be empty.
+        tracer = Tracer(store, belt, max(deadline - time.monotonic(), SECONDS / 2))
         found = await (tracer.party(user, chat, limit) if update_id is None else tracer.update(update_id))
         return found, belt.lane
 

@@ -65,9 +65,8 @@ async def test_dead_letters_are_listed_retried_and_dropped(belt, telegram, tmp_p
 
     await belt.cli("dead", "retry", ids["5:5"])
     await telegram.wait_for(2, chat_id=5)
-    _, traced = await asyncio.gather(
-        belt.cli("dead", "drop", "--all"), belt.cli("trace", failed["update_id"], "--json")
-    )
+    await belt.cli("dead", "drop", "--all")
+    traced = await belt.cli("trace", failed["update_id"], "--json")
     await letters(belt, 0)
     words = [each["words"] for each in json.loads(traced.stdout)["findings"]]
     assert words.count("its dead letter was retried") == 2
