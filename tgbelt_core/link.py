@@ -21,8 +21,6 @@ Command = Sequence[bytes | str | int]
 
 TIMEOUT = 5.0
 REPLICA_TIMEOUT_MS = 1000
-# A primary that loses a replica may be the loser of a failover that it has not heard of yet.
-ALONE_AFTER = 15.0
 
 _PASSING = {
     "READONLY",
@@ -38,15 +36,15 @@ _PASSING = {
 
 
 class Link:
-    def __init__(self, url: str) -> None:
+    """`count_replicas` is the command that says how many replicas to wait for."""
+
+    def __init__(self, url: str, count_replicas: Command) -> None:
+        self._count_replicas = count_replicas
         self.address = Address(url)
         # Goes up whenever Redis may have changed behind our back.
         self.generation = 0
         self.replicas = 0
         self._idle: list[Connection] = []
-        self._primary = ""
-        # When the primary was last seen with each number of replicas.
-        self._seen: dict[int, float] = {}
         self._checked = -math.inf
 
     async def exchange(self, *commands: Command, durable: bool = False, timeout: float = TIMEOUT) -> Any:
@@ -82,7 +80,8 @@ class Link:
             connection = self._idle.pop() if self._idle else await self.address.connect()
             generation = self.generation
             if durable and time.monotonic() > self._checked + 1:
-                await self._look_for_replicas(connection)
+                self.replicas = await _send(connection, [self._count_replicas])
+                self._checked = time.monotonic()
             # Taken first: by the time of the reply, another exchange may have found a new primary.
             wanted = self.replicas if durable else 0
             reply = await _send(connection, commands)
@@ -103,15 +102,6 @@ class Link:
         else:
             await connection.disconnect(nowait=True)
         return reply
-
-    async def _look_for_replicas(self, connection: Connection) -> None:
-        info = await _send(connection, [("INFO", "replication")])
-        now = self._checked = time.monotonic()
-        primary = str(connection.repr_pieces()[:2])
-        if primary != self._primary:
-            self._primary, self._seen = primary, {}
-        self._seen[info.count(b"state=online")] = now
-        self.replicas = max(count for count, seen in self._seen.items() if now < seen + ALONE_AFTER)
 
     async def close(self) -> None:
         """Drop the connections. The next exchange looks for the primary anew."""

@@ -45,13 +45,14 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.link = Link(settings.redis_url)
         self.prefix = f"tgbelt:{{{settings.namespace}}}:"
         # A Cluster runs a script whose keys are half there on neither node of a migration. The key that
         # never exists uses this to keep every script out of a slot on the move, where it could fail midway.
         self._keys = (2, self.key("meta"), self.key("never"))
         # Lua's decoder knows no binary type, and Lua strings are bytes anyway.
         self._pack = msgpack.Packer(use_bin_type=False, unicode_errors="replace").pack
+        count_replicas = ("EVAL", scripts.load("replicas").source, *self._keys, self._pack({}), 0)
+        self.link = Link(settings.redis_url, count_replicas)
         self._meta: Meta | None = None
         self._down = False
 

@@ -1,6 +1,7 @@
 """A process must end up at the server that holds its belt, and judge that server and no other."""
 
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -61,3 +62,21 @@ async def test_beats_follow_the_work_to_a_new_primary(belt):
         await store.link.close()
         await beats_reach(new)
         await member.leave()
+
+
+async def test_a_new_process_does_not_write_to_a_primary_whose_replica_was_just_promoted(belt):
+    await belt.redis.config_set("repl-diskless-sync-delay", 0)
+    replica = await belt.start_redis()
+    await ask(replica.port, "REPLICAOF", "127.0.0.1", belt.server.port)
+
+    async def replicas_waited_for():
+        async with Store(Settings(redis_url=belt.server.url)) as store:
+            with suppress(Unavailable):
+                await store.open()
+                return store.link.replicas
+
+    await until(replicas_waited_for)
+    await ask(replica.port, "REPLICAOF", "NO", "ONE")
+    async with Store(Settings(redis_url=belt.server.url)) as newcomer:
+        with pytest.raises(Unavailable, match="did not confirm"):
+            await newcomer.open()
