@@ -4,6 +4,7 @@ Nothing outlives the program that started it, however that program ends. All chi
 the process group of a small guard, which kills the group when the pipe from its parent closes.
 """
 
+import atexit
 import os
 import random
 import shutil
@@ -169,7 +170,12 @@ def redis_program() -> str:
 def free_port() -> int:
     # Below the ports that the system hands out, so that none of them takes it while Redis is down.
     for port in random.SystemRandom().sample(range(10_000, 22_000), 100):
+        # Holding its UDP twin keeps this and other belts from choosing it before, or between, its servers.
+        claim = socket.socket(type=socket.SOCK_DGRAM)
         with socket.socket() as probe, suppress(OSError):
+            claim.bind(("127.0.0.1", port))
             probe.bind(("127.0.0.1", port))
+            atexit.register(claim.close)
             return port
+        claim.close()
     raise StartError("Found no free port for Redis on 127.0.0.1.")
