@@ -159,7 +159,7 @@ async def _get(store: "Store", letter_id: str) -> "Letter":
 async def _chosen(store: "Store", ids: tuple[str, ...]) -> AsyncIterator[list["Letter"]]:
     """All, oldest first; or those named as one page, so that a wrong id stops the command before it acts."""
     from tgbelt_core.dead import pages
-    from tgbelt_core.whereabouts import position
+    from tgbelt_core.store import position
 
     if ids:
         yield sorted([await _get(store, each) for each in set(ids)], key=lambda letter: position(letter.id))

@@ -50,7 +50,6 @@ class Reader:
         self.views: dict[int, _View] = {}
         # Names the set of leases that `views` reflects.
         self.version = -1
-        self.now = 0
         # A worker sets this while it has room to start what arrives.
         self.wants_states = False
         # During `arrive`: the states that came with the entries, but for lanes that have moved on since.
@@ -107,7 +106,7 @@ class Reader:
         if reply == b"reset" or self._generation != self._store.link.generation:
             self._reset_all()
             return
-        self.now, bells, version, leases, scanned, fresh, more, states = reply
+        now, bells, version, leases, scanned, fresh, more, states = reply
         for self._bell_cursor, fields in bells:
             self._hear(pairs(fields))
         if version != self.version:
@@ -131,7 +130,7 @@ class Reader:
         self.states = {}
         unfinished = more or any(view.scanning for view in self.views.values()) or bool(scanned)
         if not unfinished:
-            self._complete_at = self.now
+            self._complete_at = now
         self._busy = unfinished or count >= BUSY
         if more:
             # Reading ahead must leave the lanes time to work.

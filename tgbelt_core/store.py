@@ -35,6 +35,11 @@ def pairs(flat: list[bytes]) -> dict[bytes, bytes]:
     return dict(zip(items, items))  # noqa: B905
 
 
+def position(entry_id: str) -> tuple[int, ...]:
+    """Sorts entry ids as their stream does."""
+    return tuple(map(int, entry_id.split("-")))
+
+
 def id_time(entry_id: bytes) -> int:
     """When an entry was added, in milliseconds by Redis's clock."""
     return int(entry_id.partition(b"-")[0])

@@ -8,9 +8,9 @@ from zlib import crc32
 
 from tgbelt_core.search import Hit, Search, Wanted, arrival
 from tgbelt_core.status import Snapshot
-from tgbelt_core.store import Store
+from tgbelt_core.store import Store, position
 from tgbelt_core.updates import lane_name
-from tgbelt_core.whereabouts import Whereabouts, fields_of, position
+from tgbelt_core.whereabouts import Whereabouts, fields_of
 
 # A backlog of this many entries takes about a quarter of a second to read.
 SHORT = 100_000

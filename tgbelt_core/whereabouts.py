@@ -11,11 +11,7 @@ from tgbelt_core.effects import Mark, StoredEffect
 from tgbelt_core.membership import DISPATCHERS, WORKERS
 from tgbelt_core.search import Hit
 from tgbelt_core.status import Snapshot, decoded, pause_of, text
-from tgbelt_core.store import Store, pairs
-
-
-def position(entry_id: str) -> tuple[int, ...]:
-    return tuple(map(int, entry_id.split("-")))
+from tgbelt_core.store import Store, pairs, position
 
 
 class Whereabouts:

@@ -17,7 +17,7 @@ from tgbelt_core.logs import WORKING_ON
 from tgbelt_core.membership import WORKERS, Member
 from tgbelt_core.outcomes import Outcomes
 from tgbelt_core.reader import Fields
-from tgbelt_core.store import Store, pairs
+from tgbelt_core.store import Store, pairs, position
 from worker_kit import albums
 from worker_kit.app import Worker
 from worker_kit.handling import DEADLINE_KINDS, INTERRUPT_AFTER, INTERRUPTED, TIMED_OUT, Ending, Handling
@@ -53,10 +53,6 @@ async def run(
     router = Router(app)
     async with router.lifespans():
         await consume(store, WORKERS, lambda consumer: _Worker(consumer, router, concurrency), stop, ready)
-
-
-def _order(entry_id: bytes) -> tuple[int, ...]:
-    return tuple(map(int, entry_id.split(b"-")))
 
 
 class _Worker:
@@ -224,7 +220,7 @@ class _Worker:
     async def _interrupt(self, run: Run, handling: Handling) -> None:
         """Stop the handler if an input behind it would take an interrupting route in the stored state."""
         for by, fields in list(run.lane.note):
-            if _order(by) <= _order(run.ids[0]) or by in run.ids:
+            if position(by.decode()) <= position(run.ids[0].decode()) or by in run.ids:
                 with suppress(ValueError):
                     run.lane.note.remove((by, fields))
                 continue
