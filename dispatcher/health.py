@@ -10,12 +10,12 @@ from functools import partial
 import anyio
 import msgspec
 
-from dispatcher.verdicts import Verdict, judge
 from tgbelt_core import metrics
-from tgbelt_core.bot_api import Answer, BotApi
-from tgbelt_core.consumer import Consumer
-from tgbelt_core.lanes import Pool
-from tgbelt_core.methods import traits_of
+from tgbelt_core.consumer.consumer import Consumer
+from tgbelt_core.consumer.lanes import Pool
+from tgbelt_core.telegram.bot_api import Answer, BotApi
+from tgbelt_core.telegram.methods import traits_of
+from tgbelt_core.telegram.verdicts import Verdict, judge
 
 log = logging.getLogger("tgbelt")
 

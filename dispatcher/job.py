@@ -6,10 +6,10 @@ from urllib.parse import quote
 import msgspec
 
 from tgbelt_core import effects
+from tgbelt_core.consumer.reader import Fields
 from tgbelt_core.effects import StoredEffect
-from tgbelt_core.methods import traits_of
-from tgbelt_core.reader import Fields
-from tgbelt_core.store import id_time
+from tgbelt_core.redis.store import id_time
+from tgbelt_core.telegram.methods import traits_of
 
 _decode_params = msgspec.json.Decoder(dict[str, Any]).decode
 # They name a message of the old chat, and the same number is another message in the new one.

@@ -13,8 +13,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from dispatcher.job import Job
-from tgbelt_core.lanes import Lane, Lanes, Next
-from tgbelt_core.marks import Marks
+from tgbelt_core.belt.dispatch import Marks
+from tgbelt_core.consumer.lanes import Lane, Lanes, Next
 
 PAUSE = "pause"
 # How soon an operator's DEL of a pause is noticed.

@@ -16,17 +16,17 @@ from dispatcher.health import Health
 from dispatcher.job import Call, Job
 from dispatcher.lines import PAUSE, Lines, Ticket
 from dispatcher.sending import Sender
-from dispatcher.verdicts import QUEUED, Verdict, judge
 from tgbelt_core import effects, metrics
-from tgbelt_core.bot_api import LOST, Answer, BotApi
-from tgbelt_core.consumer import Consumer, consume
-from tgbelt_core.lanes import Entry, Lane, Next, Pool
+from tgbelt_core.belt.dispatch import Marking, Marks, Rates, Start
+from tgbelt_core.consumer.consumer import Consumer, consume
+from tgbelt_core.consumer.lanes import Entry, Lane, Next, Pool
+from tgbelt_core.consumer.membership import DISPATCHERS, Member
+from tgbelt_core.consumer.reader import Fields
 from tgbelt_core.logs import WORKING_ON
-from tgbelt_core.marks import Marking, Marks, Rates, Start
-from tgbelt_core.membership import DISPATCHERS, Member
-from tgbelt_core.methods import DOWNLOAD
-from tgbelt_core.reader import Fields
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram.bot_api import LOST, Answer, BotApi
+from tgbelt_core.telegram.methods import DOWNLOAD
+from tgbelt_core.telegram.verdicts import QUEUED, Verdict, judge
 
 log = logging.getLogger("tgbelt")
 

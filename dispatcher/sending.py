@@ -8,11 +8,11 @@ import anyio
 import msgspec
 
 from dispatcher.job import Call
-from tgbelt_core import blobs
-from tgbelt_core.bot_api import UNSENT, Answer, BotApi, refusal
+from tgbelt_core.belt import blobs
+from tgbelt_core.consumer.membership import Member
 from tgbelt_core.effects import MAX_FILE
-from tgbelt_core.membership import Member
-from tgbelt_core.methods import DOWNLOAD
+from tgbelt_core.telegram.bot_api import UNSENT, Answer, BotApi, refusal
+from tgbelt_core.telegram.methods import DOWNLOAD
 
 
 class _File(msgspec.Struct):

@@ -9,12 +9,12 @@ from functools import partial
 import anyio
 import msgspec
 
-from tgbelt_core import updates
-from tgbelt_core.bot_api import Answer, BotApi, config_error
+from tgbelt_core.belt.append import Appender
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.inputs import Appender
-from tgbelt_core.queries import handled_kinds
-from tgbelt_core.store import Store
+from tgbelt_core.inspect.queries import handled_kinds
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram import updates
+from tgbelt_core.telegram.bot_api import Answer, BotApi, config_error
 
 log = logging.getLogger("tgbelt")
 

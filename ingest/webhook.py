@@ -13,11 +13,11 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from tgbelt_core import metrics
+from tgbelt_core.belt.append import Appender
 from tgbelt_core.errors import ConfigError, Unavailable
-from tgbelt_core.inputs import Appender
-from tgbelt_core.queries import ping
+from tgbelt_core.inspect.queries import ping
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings, webhook_secret
-from tgbelt_core.store import Store
 
 log = logging.getLogger("tgbelt")
 

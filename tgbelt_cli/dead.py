@@ -12,9 +12,9 @@ from tgbelt_cli.options import belt_options, stack
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.dead import Letter
-    from tgbelt_core.status import Snapshot
-    from tgbelt_core.store import Store
+    from tgbelt_core.belt.dead import Letter
+    from tgbelt_core.inspect.status import Snapshot
+    from tgbelt_core.redis.store import Store
 
 _LISTED = ("what", "update_id", "lane", "handler", "reason")
 _LONG = ("traceback", "marks", "update", "effects")
@@ -40,7 +40,7 @@ def dead() -> None:
 @belt_options
 def list_(settings: Settings, limit: int, as_json: bool) -> None:
     """List the latest dead letters, each with its reason."""
-    from tgbelt_core.dead import pages
+    from tgbelt_core.belt.dead import pages
 
     async def work(store: "Store", belt: "Snapshot") -> tuple[list[dict[str, str]], int]:
         found: list[dict[str, str]] = []
@@ -94,7 +94,7 @@ def retry(settings: Settings, ids: tuple[str, ...], everything: bool) -> None:
     What a handler had already sent is not sent again. A call in doubt may have been made, so --all
     leaves it: retry it by its id.
     """
-    from tgbelt_core import dead as letters
+    from tgbelt_core.belt import dead as letters
 
     _check_choice(ids, everything)
 
@@ -126,7 +126,7 @@ def retry(settings: Settings, ids: tuple[str, ...], everything: bool) -> None:
 @_choice
 def drop(settings: Settings, ids: tuple[str, ...], everything: bool, yes: bool) -> None:
     """Delete dead letters for good, with their files."""
-    from tgbelt_core import dead as letters
+    from tgbelt_core.belt import dead as letters
 
     _check_choice(ids, everything)
     if everything and not yes and sys.stdin.isatty():
@@ -148,7 +148,7 @@ def _check_choice(ids: tuple[str, ...], everything: bool) -> None:
 
 
 async def _get(store: "Store", letter_id: str) -> "Letter":
-    from tgbelt_core.dead import get
+    from tgbelt_core.belt.dead import get
 
     # Redis would take half an id as a range.
     if re.fullmatch(r"[0-9]{1,19}-[0-9]{1,19}", letter_id) and (letter := await get(store, letter_id)):
@@ -158,8 +158,8 @@ async def _get(store: "Store", letter_id: str) -> "Letter":
 
 async def _chosen(store: "Store", ids: tuple[str, ...]) -> AsyncIterator[list["Letter"]]:
     """All, oldest first; or those named as one page, so that a wrong id stops the command before it acts."""
-    from tgbelt_core.dead import pages
-    from tgbelt_core.store import position
+    from tgbelt_core.belt.dead import pages
+    from tgbelt_core.redis.store import position
 
     if ids:
         yield sorted([await _get(store, each) for each in set(ids)], key=lambda letter: position(letter.id))

@@ -11,8 +11,8 @@ from tgbelt_core.errors import ConfigError
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.status import Snapshot
-    from tgbelt_core.store import Store
+    from tgbelt_core.inspect.status import Snapshot
+    from tgbelt_core.redis.store import Store
 
 T = TypeVar("T")
 
@@ -25,8 +25,8 @@ def on_belt(settings: Settings, work: Callable[["Store", "Snapshot"], Awaitable[
 
     from redis.exceptions import ResponseError
 
-    from tgbelt_core.status import existing
-    from tgbelt_core.store import Store
+    from tgbelt_core.inspect.status import existing
+    from tgbelt_core.redis.store import Store
 
     async def main() -> T:
         async with Store(settings) as store:

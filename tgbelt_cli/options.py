@@ -9,7 +9,7 @@ import click
 from tgbelt_core.settings import LANE_MODES, Settings, read_secret
 
 if TYPE_CHECKING:
-    from tgbelt_core.bot_api import BotApi
+    from tgbelt_core.telegram.bot_api import BotApi
 
 Command = Callable[..., Any]
 
@@ -58,7 +58,7 @@ def api_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_api(token: str | None, api_url: str, **given: Any) -> Any:
         def make_api() -> "BotApi":
-            from tgbelt_core.bot_api import BotApi
+            from tgbelt_core.telegram.bot_api import BotApi
 
             return BotApi(token or read_secret("TGBELT_TOKEN"), api_url)
 

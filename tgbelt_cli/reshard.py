@@ -10,8 +10,8 @@ from tgbelt_cli.status import obstacles, oldest
 from tgbelt_core.settings import MAX_PARTITIONS, Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.status import Snapshot
-    from tgbelt_core.store import Store
+    from tgbelt_core.inspect.status import Snapshot
+    from tgbelt_core.redis.store import Store
 
 
 @click.command()
@@ -30,8 +30,8 @@ def reshard(settings: Settings, count: int, timeout: int) -> None:
 
     New updates wait at Telegram until the belt has drained. Interrupting or killing this command is safe.
     """
-    from tgbelt_core import reshard as core
-    from tgbelt_core.status import existing
+    from tgbelt_core.belt import reshard as core
+    from tgbelt_core.inspect.status import existing
 
     async def work(store: "Store", belt: "Snapshot") -> None:
         before = len(belt.partitions)

@@ -11,7 +11,7 @@ from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
     from tgbelt_cli.service import Service
-    from tgbelt_core.bot_api import BotApi
+    from tgbelt_core.telegram.bot_api import BotApi
 
 _LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 _PORTS = click.IntRange(0, 65535)
@@ -108,7 +108,7 @@ def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> No
 def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int, **more: Any) -> None:
     """Make the calls that handlers ask for. Start as many as you need."""
     from tgbelt_cli.service import import_role, serve
-    from tgbelt_core.marks import Rate, Rates
+    from tgbelt_core.belt.dispatch import Rate, Rates
 
     gates = ("chat", "group", "broadcast", "global")
     rates = Rates(*(Rate.parse(f"TGBELT_RATE_{gate.upper()}", more.pop(f"rate_{gate}")) for gate in gates))

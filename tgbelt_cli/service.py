@@ -17,10 +17,10 @@ import anyio
 import uvloop
 
 from tgbelt_cli import logs
+from tgbelt_core.consumer.membership import Member
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.membership import Member
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
 
 log = logging.getLogger("tgbelt")
 

@@ -11,8 +11,8 @@ from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.status import Pause, Snapshot, Stream
-    from tgbelt_core.store import Store
+    from tgbelt_core.inspect.status import Pause, Snapshot, Stream
+    from tgbelt_core.redis.store import Store
 
 # An entry that has waited this many seconds is worth a word.
 OLD = 60
@@ -31,7 +31,7 @@ def status(settings: Settings, watch: bool, as_json: bool) -> None:
     async def work(store: "Store", belt: "Snapshot") -> None:
         import anyio
 
-        from tgbelt_core.status import existing
+        from tgbelt_core.inspect.status import existing
 
         await _show(store, belt, as_json=as_json, clear=watch)
         while watch:
@@ -87,8 +87,8 @@ def _problems(belt: "Snapshot", pauses: list["Pause"], used: int, limit: int) ->
 
 
 async def _show(store: "Store", belt: "Snapshot", *, as_json: bool, clear: bool) -> None:
-    from tgbelt_core import queries
-    from tgbelt_core import status as core
+    from tgbelt_core.inspect import queries
+    from tgbelt_core.inspect import status as core
 
     pauses, all_pauses = await core.pauses(store, PAUSES_SECONDS)
     used, limit = await queries.memory(store)

@@ -12,9 +12,9 @@ from tgbelt_cli.options import belt_options
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.status import Snapshot
-    from tgbelt_core.store import Store
-    from tgbelt_core.trace import Finding, Trace
+    from tgbelt_core.inspect.status import Snapshot
+    from tgbelt_core.inspect.trace import Finding, Trace
+    from tgbelt_core.redis.store import Store
 
 # With start-up and the last pages, an answer then comes within two seconds.
 SECONDS = 1.4
@@ -48,7 +48,7 @@ def trace(
     deadline = math.inf if full else time.monotonic() + SECONDS
 
     async def work(store: "Store", belt: "Snapshot") -> tuple["Trace", str]:
-        from tgbelt_core.trace import Tracer
+        from tgbelt_core.inspect.trace import Tracer
 
         # On a busy machine start-up alone can take that long, and the answer must not be empty.
         tracer = Tracer(store, belt, max(deadline - time.monotonic(), SECONDS / 2))

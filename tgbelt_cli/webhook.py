@@ -13,7 +13,7 @@ from tgbelt_core.settings import Settings
 from tgbelt_core.settings import webhook_secret as checked_secret
 
 if TYPE_CHECKING:
-    from tgbelt_core.bot_api import BotApi
+    from tgbelt_core.telegram.bot_api import BotApi
 
 MakeApi = Callable[[], "BotApi"]
 
@@ -49,7 +49,7 @@ def set_(
     **params: Any,
 ) -> None:
     """Have Telegram post the kinds of update that the workers handle to URL."""
-    from tgbelt_core.updates import KINDS
+    from tgbelt_core.telegram.updates import KINDS
 
     if not params["url"].startswith(("https://", "http://")):
         raise click.UsageError("URL is not an address. Write it like https://bot.example.com/webhook.")
@@ -137,8 +137,8 @@ def _run(
     """Run `work` with the kinds that the workers handle, unless the token is another bot's."""
     import asyncio
 
-    from tgbelt_core import queries
-    from tgbelt_core.store import Store
+    from tgbelt_core.inspect import queries
+    from tgbelt_core.redis.store import Store
 
     async def main() -> None:
         async with make_api() as api, Store(settings) as store:
@@ -154,7 +154,7 @@ async def _call(api: "BotApi", method: str, params: dict[str, Any], certificate:
     import asyncio
     import io
 
-    from tgbelt_core.bot_api import config_error
+    from tgbelt_core.telegram.bot_api import config_error
 
     # Telegram takes one setWebhook a second.
     for last in (False, False, True):

@@ -7,8 +7,8 @@ when the items arrived, not by when they are handled: a restart neither splits a
 from collections.abc import Iterable
 from itertools import islice
 
-from tgbelt_core.lanes import Entry
-from tgbelt_core.store import id_time
+from tgbelt_core.consumer.lanes import Entry
+from tgbelt_core.redis.store import id_time
 
 QUIET_MS = 1000
 MAX_ITEMS = 10

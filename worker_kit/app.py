@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tgbelt_core.updates import KINDS
+from tgbelt_core.telegram.updates import KINDS
 from worker_kit.context import Context
 from worker_kit.inputs import TIMER, Input
 

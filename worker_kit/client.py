@@ -14,12 +14,12 @@ from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
-from tgbelt_core import blobs
-from tgbelt_core.calls import Calls, Progress
+from tgbelt_core.belt import blobs
+from tgbelt_core.belt.calls import Calls, Progress
 from tgbelt_core.effects import Mark
-from tgbelt_core.methods import DOWNLOAD
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
+from tgbelt_core.telegram.methods import DOWNLOAD
 from worker_kit.errors import InDoubt, result_of
 from worker_kit.params import prepare
 

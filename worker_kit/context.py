@@ -4,8 +4,8 @@ import math
 from datetime import timedelta
 from typing import Any
 
-from tgbelt_core.methods import DOWNLOAD
-from tgbelt_core.updates import Json, Update
+from tgbelt_core.telegram.methods import DOWNLOAD
+from tgbelt_core.telegram.updates import Json, Update
 from worker_kit.inputs import timer_payload
 from worker_kit.outcome import Effect, Outcome
 from worker_kit.stream import Stream

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tgbelt_core.outcomes import StateChange
+from tgbelt_core.belt.commit import StateChange
 from worker_kit.context import Context
 from worker_kit.errors import StateError
 from worker_kit.inputs import Input

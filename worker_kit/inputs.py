@@ -3,8 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from tgbelt_core import updates
-from tgbelt_core.updates import Json, Update
+from tgbelt_core.telegram import updates
+from tgbelt_core.telegram.updates import Json, Update
 from worker_kit import state
 
 TIMER = "timer"

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Awaitable, Generator
 from typing import Any, Protocol, TypeVar
 
+from tgbelt_core.belt.commit import StateChange
 from tgbelt_core.effects import Mark
-from tgbelt_core.outcomes import StateChange
 from worker_kit import state
 from worker_kit.errors import result_of
 from worker_kit.params import Prepared, prepare

@@ -8,9 +8,9 @@ from typing import IO, Any, NamedTuple
 
 import msgspec
 
-from tgbelt_core import blobs
+from tgbelt_core.belt import blobs
 from tgbelt_core.effects import MAX_FILE, File, StoredEffect
-from tgbelt_core.methods import Traits, traits_of
+from tgbelt_core.telegram.methods import Traits, traits_of
 
 # Telegram's limits for one request.
 MAX_PARAMS = 1 << 20

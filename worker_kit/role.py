@@ -9,15 +9,16 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from tgbelt_core import metrics, outcomes
-from tgbelt_core.consumer import Consumer, consume
+from tgbelt_core import metrics
+from tgbelt_core.belt import commit as outcomes
+from tgbelt_core.belt.commit import Outcomes
+from tgbelt_core.consumer.consumer import Consumer, consume
+from tgbelt_core.consumer.lanes import Entry, Lane, Next, Pool
+from tgbelt_core.consumer.membership import WORKERS, Member
+from tgbelt_core.consumer.reader import Fields
 from tgbelt_core.effects import Mark
-from tgbelt_core.lanes import Entry, Lane, Next, Pool
 from tgbelt_core.logs import WORKING_ON
-from tgbelt_core.membership import WORKERS, Member
-from tgbelt_core.outcomes import Outcomes
-from tgbelt_core.reader import Fields
-from tgbelt_core.store import Store, pairs, position
+from tgbelt_core.redis.store import Store, pairs, position
 from worker_kit import albums
 from worker_kit.app import Worker
 from worker_kit.handling import DEADLINE_KINDS, INTERRUPT_AFTER, INTERRUPTED, TIMED_OUT, Ending, Handling

@@ -6,11 +6,13 @@ import traceback
 from collections.abc import Iterable
 from zlib import crc32
 
-from tgbelt_core import blobs, effects, metrics, outcomes
-from tgbelt_core.consumer import Consumer
-from tgbelt_core.lanes import Lane, Next
-from tgbelt_core.outcomes import Commit, Outcomes, Part
-from tgbelt_core.reader import Fields
+from tgbelt_core import effects, metrics
+from tgbelt_core.belt import blobs
+from tgbelt_core.belt import commit as outcomes
+from tgbelt_core.belt.commit import Commit, Outcomes, Part
+from tgbelt_core.consumer.consumer import Consumer
+from tgbelt_core.consumer.lanes import Lane, Next
+from tgbelt_core.consumer.reader import Fields
 from worker_kit import state
 from worker_kit.errors import StateError
 from worker_kit.handling import Ending, Handling

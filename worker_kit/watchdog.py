@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from tgbelt_core import outcomes
-from tgbelt_core.membership import Member
+from tgbelt_core.belt import commit as outcomes
+from tgbelt_core.consumer.membership import Member
 from worker_kit.run import Run
 
 log = logging.getLogger("tgbelt")

@@ -12,9 +12,9 @@ import sys
 import time
 
 from tests.harness import Belt
-from tgbelt_core.inputs import Appender
+from tgbelt_core.belt.append import Appender
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
 from worker_kit.testing import Simulator
 
 FIRST_UPDATE, FIRST_USER, FIRST_GROUP = 700_000_000, 5_000_000_000, -1_002_000_000_000

@@ -16,9 +16,9 @@ import uvloop
 
 from tests.chaos.bot import BOT
 from tests.harness import Belt, until
-from tgbelt_core.inputs import Appender
+from tgbelt_core.belt.append import Appender
+from tgbelt_core.redis.store import DEFAULT_PARTITIONS, Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import DEFAULT_PARTITIONS, Store
 from worker_kit.testing import Hold, Simulator, updates
 
 FOREVER = 3600

@@ -18,25 +18,25 @@ MUTANTS = {
         "committed twice",
         [
             (
-                "shared/fence",
+                "lua/fence",
                 "if holder_of(stream, args.group, id) == args.member then return nil end",
                 "do return nil end",
             ),
             # A process that was expelled is refused before its entries are looked at.
-            ("shared/fence", "if not last[1] then return EXPELLED end", ""),
+            ("lua/fence", "if not last[1] then return EXPELLED end", ""),
         ],
     ),
     "seen": (
         "redis_drop_replies,ingest_kill",
         "committed twice",
-        [("append", 'call("SETBIT", blocks[block], bit, "1")', "")],
+        [("belt/append", 'call("SETBIT", blocks[block], bit, "1")', "")],
     ),
     "marks": (
         "dispatcher_kill,dispatcher_freeze",
         "repeated",
         [
-            ("shared/start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
-            ("shared/start", 'if not unsettled(mark) then return { "settled" } end', ""),
+            ("lua/start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
+            ("lua/start", 'if not unsettled(mark) then return { "settled" } end', ""),
         ],
     ),
 }
@@ -50,7 +50,7 @@ def run_without(safeguard, seed):
             skipped = shutil.ignore_patterns("__pycache__", "node_modules", ".*")
             shutil.copytree(ROOT / package, Path(copy, package), ignore=skipped)
         for script, old, new in edits:
-            path = Path(copy, f"tgbelt_core/lua/{script}.lua")
+            path = Path(copy, f"tgbelt_core/{script}.lua")
             if (source := path.read_text()).count(old) != 1:
                 raise SystemExit(f"{script}.lua no longer has `{old}` once. Mend tests/chaos/mutants.py.")
             path.write_text(source.replace(old, new))

@@ -2,7 +2,7 @@
 
 import gc
 
-from tgbelt_core.lanes import Entry, Lanes, Next, Pool
+from tgbelt_core.consumer.lanes import Entry, Lanes, Next, Pool
 from worker_kit import Worker
 from worker_kit.outcome import Outcome
 

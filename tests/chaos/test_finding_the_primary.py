@@ -7,10 +7,10 @@ import pytest
 
 from tests.chaos.servers import Cluster, ask
 from tests.harness import until
+from tgbelt_core.consumer.membership import WORKERS, Member
 from tgbelt_core.errors import ConfigError, Unavailable
-from tgbelt_core.membership import WORKERS, Member
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
 
 
 @pytest.fixture

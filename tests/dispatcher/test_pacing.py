@@ -5,10 +5,10 @@ import pytest
 
 from tests.asking import KIT, ask, send
 from tests.harness import until
-from tgbelt_core.marks import CHAT_BURST, Marks, Rate, Rates
-from tgbelt_core.membership import DISPATCHERS, Member
+from tgbelt_core.belt.dispatch import CHAT_BURST, Marks, Rate, Rates
+from tgbelt_core.consumer.membership import DISPATCHERS, Member
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
 from worker_kit.testing import Flood, Limits
 
 

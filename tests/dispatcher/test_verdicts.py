@@ -1,8 +1,8 @@
 import pytest
 
-from dispatcher.verdicts import Verdict, judge
-from tgbelt_core.bot_api import FOREIGN, LOST, UNSENT, Answer
-from tgbelt_core.methods import Repeat, traits_of
+from tgbelt_core.telegram.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.telegram.methods import Repeat, traits_of
+from tgbelt_core.telegram.verdicts import Verdict, judge
 
 
 def said(status, description="", **more):

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from tgbelt_core.bot_api import LOST, BotApi
+from tgbelt_core.telegram.bot_api import LOST, BotApi
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from starlette.routing import Mount
 from ingest import create_app
 from tests.asking import KIT, leftovers
 from tests.harness import until
-from tgbelt_core.updates import KINDS
+from tgbelt_core.telegram.updates import KINDS
 
 
 def text_update(update_id, text="hi", user=7):

@@ -2,9 +2,9 @@ import asyncio
 import json
 
 from tests.harness import until
-from tgbelt_core import dead
+from tgbelt_core.belt import dead
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
 from worker_kit.testing.faults import Drop, bad_request
 
 BOT = "tests.tgbelt_cli.operator_bot:app"

@@ -2,11 +2,11 @@ import asyncio
 import json
 
 from tests.harness import until
-from tgbelt_core.inputs import Appender
+from tgbelt_core.belt.append import Appender
+from tgbelt_core.inspect.status import existing
+from tgbelt_core.inspect.trace import Tracer
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.status import existing
-from tgbelt_core.store import Store
-from tgbelt_core.trace import Tracer
 from worker_kit.testing.faults import Flood, Hold
 
 BOT = "tests.tgbelt_cli.operator_bot:app"

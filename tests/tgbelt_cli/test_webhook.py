@@ -1,7 +1,7 @@
 import json
 
 from tests.deploy.servers import certificate
-from tgbelt_core.updates import KINDS
+from tgbelt_core.telegram.updates import KINDS
 from worker_kit.testing import Flood
 
 # Nothing listens there, so updates stay pending.

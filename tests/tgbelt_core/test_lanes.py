@@ -2,7 +2,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from tgbelt_core.lanes import Entry, Lanes, Next, Pool
+from tgbelt_core.consumer.lanes import Entry, Lanes, Next, Pool
 
 LIMIT = 2
 

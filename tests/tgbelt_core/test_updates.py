@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tgbelt_core.updates import KINDS, lane_of, parse
+from tgbelt_core.telegram.updates import KINDS, lane_of, parse
 
 GROUP, USER, CHANNEL = {"id": -100}, {"id": 7}, {"id": -200}
 IN_GROUP = {"chat": GROUP, "from": USER}

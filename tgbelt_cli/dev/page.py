@@ -20,9 +20,9 @@ from starlette.types import Receive, Scope, Send
 
 from tgbelt_cli.dev.chat import Chat, Refused, Seat
 from tgbelt_cli.dev.reloader import Reloader
-from tgbelt_core import glance
-from tgbelt_core.store import Store
-from tgbelt_core.updates import lane_name
+from tgbelt_core.inspect import recent as glance
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram.updates import lane_name
 
 # The most that Telegram lets a bot download.
 MAX_BODY = 20 << 20

@@ -13,12 +13,12 @@ from tgbelt_cli.dev.terminal import Terminal, last_words
 from tgbelt_cli.local import LocalBelt
 from tgbelt_cli.process import Process, StartError
 from tgbelt_cli.service import listen
-from tgbelt_core import glance
-from tgbelt_core.bot_api import BotApi
 from tgbelt_core.errors import ConfigError
+from tgbelt_core.inspect import recent as glance
+from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from tgbelt_core.store import Store
-from tgbelt_core.updates import KINDS
+from tgbelt_core.telegram.bot_api import BotApi
+from tgbelt_core.telegram.updates import KINDS
 from worker_kit.testing import Simulator
 
 _RATES = ("rate_chat", "rate_group", "rate_broadcast", "rate_global")

@@ -9,7 +9,7 @@ import click
 
 from tgbelt_cli.operating import plain
 from tgbelt_cli.process import Process
-from tgbelt_core.glance import Passage
+from tgbelt_core.inspect.recent import Passage
 
 # How a role begins the one line with which it refuses to start.
 REFUSAL = "tgbelt: "

@@ -15,7 +15,7 @@ from aiogram.methods import TelegramMethod
 from aiogram.types import Message, Update
 
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
 from worker_kit.aiogram.link import TURN, Link, Turn
 from worker_kit.aiogram.session import check_id, sessions_on_belt
 from worker_kit.aiogram.storage import move_fsm

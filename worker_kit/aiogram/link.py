@@ -11,9 +11,9 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from tgbelt_core import outcomes
+from tgbelt_core.belt import commit as outcomes
 from tgbelt_core.effects import Mark
-from tgbelt_core.updates import Json
+from tgbelt_core.telegram.updates import Json
 from worker_kit import state
 from worker_kit.client import AsyncClient
 from worker_kit.context import Context

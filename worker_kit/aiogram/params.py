@@ -14,8 +14,8 @@ from aiogram.types import InputFile
 from pydantic import BaseModel
 
 from tgbelt_core.effects import MAX_FILE
-from tgbelt_core.methods import Traits
-from tgbelt_core.updates import Json
+from tgbelt_core.telegram.methods import Traits
+from tgbelt_core.telegram.updates import Json
 from worker_kit.params import Upload, prepare
 
 _SCALARS = {str, int, float, bool}

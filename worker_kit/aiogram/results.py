@@ -11,8 +11,8 @@ from aiogram.methods import Response, TelegramMethod
 from pydantic import ValidationError
 
 from tgbelt_core.effects import Mark
-from tgbelt_core.methods import Traits
-from tgbelt_core.updates import Json
+from tgbelt_core.telegram.methods import Traits
+from tgbelt_core.telegram.updates import Json
 from worker_kit.aiogram.link import running
 from worker_kit.errors import InDoubt, TelegramError, result_of
 

@@ -15,7 +15,7 @@ from aiogram.methods.base import TelegramType
 
 from tgbelt_core.effects import Mark
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.methods import traits_of
+from tgbelt_core.telegram.methods import traits_of
 from worker_kit.aiogram.link import Link
 from worker_kit.aiogram.params import name_of, params_of
 from worker_kit.aiogram.results import refuse, result_for

@@ -12,7 +12,7 @@ from aiogram.fsm.storage.memory import DisabledEventIsolation, MemoryStorage
 from aiogram.fsm.strategy import FSMStrategy
 
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.updates import Json, lane_name
+from tgbelt_core.telegram.updates import Json, lane_name
 from worker_kit.aiogram.link import Link
 from worker_kit.aiogram.values import pack, unpack
 

@@ -19,7 +19,7 @@ from aiogram import Bot
 from aiogram.types import TelegramObject
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
-from tgbelt_core.updates import Json
+from tgbelt_core.telegram.updates import Json
 from worker_kit.aiogram.params import plain
 from worker_kit.errors import StateError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tgbelt_core.effects import Mark
-from tgbelt_core.methods import DOWNLOAD
+from tgbelt_core.telegram.methods import DOWNLOAD
 from worker_kit.errors import InDoubt
 from worker_kit.params import Prepared
 from worker_kit.testing.api import Api

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any, Generic, Self, TypeVar
 
 from tgbelt_core.settings import LANE_MODES
-from tgbelt_core.updates import lane_name
+from tgbelt_core.telegram.updates import lane_name
 from worker_kit import albums, state
 from worker_kit.app import Worker
 from worker_kit.inputs import Input

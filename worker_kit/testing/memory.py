@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tgbelt_core.effects import Mark
-from tgbelt_core.updates import lane_of
+from tgbelt_core.telegram.updates import lane_of
 from worker_kit.app import Worker
 from worker_kit.errors import InDoubt, TelegramError, result_of
 from worker_kit.handling import DEADLINE_KINDS, INTERRUPT_AFTER, INTERRUPTED, TIMED_OUT, Ending, Handling

@@ -4,9 +4,9 @@ from collections.abc import Awaitable
 from functools import partial
 from typing import Any, NotRequired, TypedDict
 
+from tgbelt_core.consumer.membership import Member
 from tgbelt_core.errors import Full
-from tgbelt_core.membership import Member
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
 
 # The lane, the JSON that its state was made from, and the new JSON. Empty bytes are no state.
 StateChange = tuple[str, bytes, bytes]
@@ -48,10 +48,10 @@ class Outcomes:
 
     def __init__(self, member: Member) -> None:
         self._member = member
-        self._begin = member.batcher("begin")
-        self._part = member.batcher("part")
-        self._commit = member.batcher("commit")
-        self._recheck = member.batcher("recheck")
+        self._begin = member.batcher("belt/begin")
+        self._part = member.batcher("belt/commit_part")
+        self._commit = member.batcher("belt/commit")
+        self._recheck = member.batcher("belt/running_recheck")
 
     def begin(self, partition: int, entry_id: bytes, size: int, attempts: int) -> Awaitable[list[Any]]:
         return self._begin.submit((str(partition), entry_id, attempts), size)
@@ -73,7 +73,7 @@ class Outcomes:
 
         async def attempt() -> float | None:
             try:
-                due_ms: int | None = await self._member.store.run("fire", {})
+                due_ms: int | None = await self._member.store.run("belt/timers_fire", {})
             except Full:
                 return None
             return due_ms and due_ms / 1000
@@ -84,7 +84,7 @@ class Outcomes:
 async def blame(member: Member, partition: int, entry_id: bytes, reason: str) -> None:
     """For a thread other than the member's own, whose loop is stuck."""
     async with Store(member.store.settings) as store:
-        await store.run("blame", member.args(p=partition, id=entry_id, reason=reason))
+        await store.run("belt/running_blame", member.args(p=partition, id=entry_id, reason=reason))
 
 
 async def is_current(store: Store, timer: dict[bytes, bytes]) -> bool:
@@ -100,4 +100,6 @@ async def get_state(store: Store, lane: str) -> bytes:
 
 async def set_state(store: Store, change: StateChange) -> bool:
     """Change a state from outside a handler. False if it is no longer what the change was made from."""
-    return bool(await store.persist(partial(store.run, "set_state", {"states": [change]})) == b"committed")
+    return bool(
+        await store.persist(partial(store.run, "belt/state_set", {"states": [change]})) == b"committed"
+    )

@@ -1,7 +1,7 @@
 """Single questions about a belt and its Redis. None of them changes anything."""
 
-from tgbelt_core.membership import WORKERS
-from tgbelt_core.store import Store
+from tgbelt_core.consumer.membership import WORKERS
+from tgbelt_core.redis.store import Store
 
 
 async def ping(store: Store) -> None:

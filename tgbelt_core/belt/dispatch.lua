@@ -5,7 +5,7 @@
 -- Returns  for each, what that function gives
 -- Resend   safe: gives the first reply
 -- Flags    allow-oom
--- Uses     fence, marks, pacing, start, mark
+-- Uses     fence, marks, pacing, start, settle
 return once_each("dispatch", function(op)
   if op.out then return mark(op) end
   return start(op)

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from tgbelt_core import blobs, effects
-from tgbelt_core.batch import Batcher
+from tgbelt_core import effects
+from tgbelt_core.belt import blobs
 from tgbelt_core.effects import Mark, StoredEffect
 from tgbelt_core.errors import Unavailable
-from tgbelt_core.store import Store
+from tgbelt_core.redis.batch import Batcher
+from tgbelt_core.redis.store import Store
 
 KEY_SECONDS = 48 * 3600
 # A call with no key is remembered only so that our own resend of it is harmless.
@@ -55,16 +56,18 @@ class Calls:
 
     async def _send(self, ops: list[Any]) -> list[Any]:
         await self._store.meta()
-        reply = await self._store.run("call", {"ops": ops})
+        reply = await self._store.run("belt/calls_queue", {"ops": ops})
         if reply == b"unopened":
             await self._store.open()
-            reply = await self._store.run("call", {"ops": ops})
+            reply = await self._store.run("belt/calls_queue", {"ops": ops})
         return list(reply)
 
     async def mark_of(self, call_id: str) -> Mark:
         store = self._store
         doorbell = ("XREAD", "BLOCK", 2000, "STREAMS", store.key(f"call:{call_id}"), "0-1")
-        watch = partial(store.run, "watch_call", {"id": call_id, "keep": KEYLESS_SECONDS}, after=doorbell)
+        watch = partial(
+            store.run, "belt/calls_watch", {"id": call_id, "keep": KEYLESS_SECONDS}, after=doorbell
+        )
         while not (found := await store.persist(watch)):
             pass
         return Mark.parse(*found)
@@ -84,14 +87,14 @@ class Calls:
         }
         for offset in range(0, len(chats), LOAD_PIECE):
             piece = {"offset": offset, "chats": chats[offset : offset + LOAD_PIECE]}
-            reply = await self._store.run("load_broadcast", args | piece)
+            reply = await self._store.run("belt/broadcasts_load", args | piece)
             if reply == b"exists":
                 return
             if reply == b"expired":
                 raise Unavailable("Redis lost part of the list while it was loading; nothing was sent")
 
     async def progress(self, broadcast_id: str, *, cancel: bool = False) -> Progress | None:
-        found = await self._store.run("broadcast", {"id": broadcast_id, "cancel": cancel})
+        found = await self._store.run("belt/broadcasts_progress", {"id": broadcast_id, "cancel": cancel})
         return found and Progress(found[0].decode(), found[1], found[2], found[3], bool(found[4]))
 
     async def unreached(self, broadcast_id: str) -> AsyncIterator[tuple[str, str]]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
 
 # As in append.lua.
 SEEN_MS = 48 * 3600 * 1000
@@ -75,7 +75,7 @@ class Search:
         args["from"], args["to"] = (end, start) if latest else (start, end)
         hits: list[Hit] = []
         while True:
-            matches, cursor = await self._store.run("find", args)
+            matches, cursor = await self._store.run("inspect/search", args)
             for match in matches:
                 entry_id, lane, update_ids = (value.decode(errors="replace") for value in match)
                 if wanted.accepts(hit := Hit(stream, entry_id, lane, tuple(update_ids.split()))):

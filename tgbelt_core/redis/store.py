@@ -9,9 +9,9 @@ import anyio
 import msgpack
 from redis import exceptions
 
-from tgbelt_core import scripts
 from tgbelt_core.errors import ConfigError, Unavailable
-from tgbelt_core.link import TIMEOUT, Command, Link
+from tgbelt_core.redis import scripts
+from tgbelt_core.redis.link import TIMEOUT, Command, Link
 from tgbelt_core.settings import Settings
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Store:
         self._keys = (2, self.key("meta"), self.key("never"))
         # Lua's decoder knows no binary type, and Lua strings are bytes anyway.
         self._pack = msgpack.Packer(use_bin_type=False, unicode_errors="replace").pack
-        count_replicas = ("EVAL", scripts.load("replicas").source, *self._keys, self._pack({}), 0)
+        count_replicas = ("EVAL", scripts.load("redis/replicas").source, *self._keys, self._pack({}), 0)
         self.link = Link(settings.redis_url, count_replicas)
         self._meta: Meta | None = None
         self._down = False
@@ -126,7 +126,7 @@ class Store:
                 "bot_id": bot_id and str(bot_id),
                 "username": username,
             }
-            stored = {k.decode(): v.decode() for k, v in pairs(await self.run("open", wanted)).items()}
+            stored = {k.decode(): v.decode() for k, v in pairs(await self.run("redis/open", wanted)).items()}
         except exceptions.ResponseError as error:
             raise ConfigError(
                 f"Redis at {self.link.address} refused a command ({error}). Its user needs "
@@ -162,7 +162,7 @@ class Store:
         return meta
 
     async def unbind(self, bot_id: int) -> None:
-        await self.run("unbind", {"bot_id": str(bot_id)})
+        await self.run("redis/unbind", {"bot_id": str(bot_id)})
 
     async def meta(self) -> Meta:
         """The stored settings as `open` last found them."""

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import AsyncIterator
 from functools import partial
 
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
 
 PIECE = 256 << 10
 
@@ -24,9 +24,9 @@ async def put(store: Store, blob: str, data: bytes, *, from_client: bool = False
     for index, offset in enumerate(range(0, len(data), PIECE)):
         args = {"blob": blob, "index": index, "piece": view[offset : offset + PIECE]}
         if from_client:
-            await store.run("offer_piece", args)
+            await store.run("belt/blobs_offer", args)
         else:
-            await store.persist(partial(store.run, "put_piece", args))
+            await store.persist(partial(store.run, "belt/blobs_put", args))
 
 
 async def pieces(store: Store, blob: str, size: int) -> AsyncIterator[bytes]:
@@ -38,7 +38,7 @@ async def pieces(store: Store, blob: str, size: int) -> AsyncIterator[bytes]:
 
 
 async def drop(store: Store, blob: str) -> None:
-    await store.persist(partial(store.run, "drop_blob", {"blob": blob}))
+    await store.persist(partial(store.run, "belt/blobs_drop", {"blob": blob}))
 
 
 async def pop(store: Store, blob: str, size: int) -> bytes:

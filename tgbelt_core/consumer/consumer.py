@@ -13,11 +13,11 @@ from typing import Any, Protocol
 import anyio
 
 from tgbelt_core import metrics
+from tgbelt_core.consumer.lanes import Entry, Lane, Lanes, Next, Pool
+from tgbelt_core.consumer.membership import Member
+from tgbelt_core.consumer.reader import Fields, Reader
 from tgbelt_core.errors import Expelled
-from tgbelt_core.lanes import Entry, Lane, Lanes, Next, Pool
-from tgbelt_core.membership import Member
-from tgbelt_core.reader import Fields, Reader
-from tgbelt_core.store import Store, pairs
+from tgbelt_core.redis.store import Store, pairs
 
 log = logging.getLogger("tgbelt")
 
@@ -48,8 +48,8 @@ class Consumer:
         self.lanes = Lanes(self._start)
         self.reader = Reader(self.member, arrive=self._arrive, forget=self._forget, hear=self._hear)
         self._role: Role
-        self._take = self.member.batcher("take")
-        self._ring = self.member.batcher("ring")
+        self._take = self.member.batcher("consumer/take")
+        self._ring = self.member.batcher("consumer/ring")
         self._loop = asyncio.get_running_loop()
         self._turns: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = self._loop.create_future()
@@ -169,7 +169,7 @@ class Consumer:
                 while cursor and partition not in self.reader.views:
                     keep, version = self.lanes.in_turn(partition), self.reader.version
                     reply = await self.member.run(
-                        "give_back", p=partition, cursor=cursor, keep=keep, version=version
+                        "consumer/give_back", p=partition, cursor=cursor, keep=keep, version=version
                     )
                     if reply == b"stale":
                         await anyio.sleep(0.02)
@@ -183,7 +183,9 @@ class Consumer:
             partitions = list(self.reader.views)
             for first in range(0, len(partitions), 16):
                 await anyio.sleep(SWEEP if first else 0)
-                for partition in await self.member.run("sweep", partitions=partitions[first : first + 16]):
+                for partition in await self.member.run(
+                    "consumer/sweep", partitions=partitions[first : first + 16]
+                ):
                     self.reader.reset(partition)
 
 

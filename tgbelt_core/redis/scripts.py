@@ -1,6 +1,6 @@
 """Put a Lua script together from its file and the shared pieces that its contract names.
 
-`-- Flags` in a contract gives the script's Redis flags, and `-- Uses` the files of `lua/shared` that it
+`-- Flags` in a contract gives the script's Redis flags, and `-- Uses` the files of `lua` that it
 needs besides `base.lua`.
 """
 
@@ -18,7 +18,7 @@ class Script(NamedTuple):
 
 
 def _text(name: str) -> str:
-    return files("tgbelt_core").joinpath(f"lua/{name}.lua").read_text(encoding="utf-8")
+    return files("tgbelt_core").joinpath(f"{name}.lua").read_text(encoding="utf-8")
 
 
 def _declared(label: str, body: str) -> list[str]:
@@ -31,6 +31,6 @@ def load(name: str) -> Script:
     body = _text(name)
     flags = _declared("Flags", body)
     shebang = f"#!lua flags={','.join(flags)}" if flags else "#!lua"
-    pieces = [_text(f"shared/{piece}") for piece in ["base", *_declared("Uses", body)]]
+    pieces = [_text(f"lua/{piece}") for piece in ["base", *_declared("Uses", body)]]
     source = "\n".join([shebang, *pieces, body])
     return Script(source, hashlib.sha1(source.encode()).hexdigest(), "no-writes" not in flags)

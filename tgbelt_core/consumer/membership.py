@@ -15,9 +15,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tgbelt_core.batch import Batcher
 from tgbelt_core.errors import Expelled, Unavailable
-from tgbelt_core.store import Store
+from tgbelt_core.redis.batch import Batcher
+from tgbelt_core.redis.store import Store
 
 WORKERS = "workers"
 DISPATCHERS = "dispatchers"
@@ -74,7 +74,7 @@ class Member:
     async def _beat(self, store: Store, **step: object) -> None:
         sent = time.monotonic()
         args = self.args(lease=int(self._lease * 1000), about=self.about.copy(), **step)
-        username = await store.run("beat", args, durable=False, timeout=min(self._lease / 2, 2))
+        username = await store.run("consumer/beat", args, durable=False, timeout=min(self._lease / 2, 2))
         self.username = None if username is None else username.decode()
         self._safe_until = sent + 0.8 * self._lease
 

@@ -7,11 +7,11 @@ import json
 from urllib.parse import quote
 
 from tgbelt_core import effects
+from tgbelt_core.consumer.membership import DISPATCHERS, WORKERS
 from tgbelt_core.effects import Mark, StoredEffect
-from tgbelt_core.membership import DISPATCHERS, WORKERS
-from tgbelt_core.search import Hit
-from tgbelt_core.status import Snapshot, decoded, pause_of, text
-from tgbelt_core.store import Store, pairs, position
+from tgbelt_core.inspect.search import Hit
+from tgbelt_core.inspect.status import Snapshot, decoded, pause_of, text
+from tgbelt_core.redis.store import Store, pairs, position
 
 
 class Whereabouts:

@@ -14,8 +14,8 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio.connection import Connection
 
-from tgbelt_core.address import Address
 from tgbelt_core.errors import Expelled, Full, Unavailable
+from tgbelt_core.redis.address import Address
 
 Command = Sequence[bytes | str | int]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 from tgbelt_core import effects
-from tgbelt_core.status import decoded
-from tgbelt_core.store import Store
+from tgbelt_core.inspect.status import decoded
+from tgbelt_core.redis.store import Store
 
 # A letter holds a whole update or effect, so few are read or moved at a time.
 PAGE = 50
@@ -68,4 +68,4 @@ async def _settle(store: Store, letters: Sequence[Letter], *, retry: bool) -> No
             {"id": letter.id, "crc": crc32(letter.fields.get("lane", "").encode()), "blobs": letter.blobs}
             for letter in letters[offset : offset + PAGE]
         ]
-        await store.run("dead", {"retry": retry, "ops": ops})
+        await store.run("belt/dead", {"retry": retry, "ops": ops})

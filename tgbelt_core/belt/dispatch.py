@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Required, TypedDict
 
+from tgbelt_core.consumer.membership import Member
 from tgbelt_core.errors import ConfigError, Full
-from tgbelt_core.membership import Member
 
 _PERIODS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 # Calls reach Telegram less evenly than they leave, so every limit is kept with this much to spare.
@@ -101,8 +101,8 @@ class Marks:
 
     def __init__(self, member: Member, rates: Rates, in_flight: Callable[[], int] | None = None) -> None:
         self._store = member.store
-        self._dispatch = member.batcher("dispatch", in_flight, rates=rates.gates())
-        self._reserve = member.batcher("reserve", rates=rates.gates())
+        self._dispatch = member.batcher("belt/dispatch", in_flight, rates=rates.gates())
+        self._reserve = member.batcher("belt/permits", rates=rates.gates())
         # Two seconds' worth keeps the rate up between feeds, with a few chats stuck in the window.
         self._window = (
             min(max(int(2000 / rates.broadcast.interval_ms), 100), 1000) if rates.broadcast else 1000
@@ -122,7 +122,7 @@ class Marks:
 
         async def attempt() -> bool:
             try:
-                return bool(await self._store.run("feed", {"window": self._window}))
+                return bool(await self._store.run("belt/broadcasts_feed", {"window": self._window}))
             except Full:
                 return False
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import anyio
 
 from tgbelt_core.errors import ConfigError, Unavailable
-from tgbelt_core.store import Store
+from tgbelt_core.redis.store import Store
 
 # How long a reshard that was killed goes on holding the belt.
 HOLD_MS = 3000
@@ -18,7 +18,7 @@ async def reshard(store: Store, partitions: int, timeout: float) -> int:
     deadline = anyio.current_time() + timeout
     try:
         while True:
-            left = await store.run("reshard", args)
+            left = await store.run("belt/reshard", args)
             if left == b"busy":
                 raise ConfigError(
                     "Another reshard is under way. Wait for it; "
@@ -29,4 +29,4 @@ async def reshard(store: Store, partitions: int, timeout: float) -> int:
             await anyio.sleep(0.05)
     finally:
         with suppress(Unavailable):
-            await store.run("reshard", args | {"give_up": True})
+            await store.run("belt/reshard", args | {"give_up": True})

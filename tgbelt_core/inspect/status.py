@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.store import FORMAT, Store, pairs
+from tgbelt_core.redis.store import FORMAT, Store, pairs
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def decoded(flat: list[bytes]) -> dict[str, str]:
 
 async def snapshot(store: Store) -> Snapshot:
     """One script, whose cost does not grow with the backlog. Raises `Unavailable`."""
-    reply = await store.run("status", {})
+    reply = await store.run("inspect/status", {})
     now, flat, partitions, members, dead, in_doubt, timers, due, broadcasts, brake, held = reply
     meta = pairs(flat)
 

@@ -4,10 +4,11 @@ import logging
 from typing import Any
 from zlib import crc32
 
-from tgbelt_core import metrics, updates
-from tgbelt_core.batch import Batcher
+from tgbelt_core import metrics
 from tgbelt_core.errors import Unavailable
-from tgbelt_core.store import Store
+from tgbelt_core.redis.batch import Batcher
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram import updates
 
 log = logging.getLogger("tgbelt")
 
@@ -30,10 +31,10 @@ class Appender:
     async def _send(self, bodies: list[bytes]) -> list[Any]:
         mode = (await self._store.meta()).lane
         ops = [_op(body, mode) for body in bodies]
-        reply = await self._store.run("append", {"ops": ops}, timeout=TIMEOUT)
+        reply = await self._store.run("belt/append", {"ops": ops}, timeout=TIMEOUT)
         if reply == b"unopened":
             await self._store.open()
-            reply = await self._store.run("append", {"ops": ops}, timeout=TIMEOUT)
+            reply = await self._store.run("belt/append", {"ops": ops}, timeout=TIMEOUT)
         if not isinstance(reply, list):
             raise Unavailable("the belt is being resharded")
         return reply

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tgbelt_core import effects
-from tgbelt_core.store import Store, id_time, pairs
+from tgbelt_core.redis.store import Store, id_time, pairs
 
 _Entry = tuple[bytes, dict[str, str]]
 

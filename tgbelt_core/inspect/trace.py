@@ -6,11 +6,11 @@ They are searched in the order in which entries move, so that one which moves me
 from dataclasses import dataclass
 from zlib import crc32
 
-from tgbelt_core.search import Hit, Search, Wanted, arrival
-from tgbelt_core.status import Snapshot
-from tgbelt_core.store import Store, position
-from tgbelt_core.updates import lane_name
-from tgbelt_core.whereabouts import Whereabouts, fields_of
+from tgbelt_core.inspect.locate import Whereabouts, fields_of
+from tgbelt_core.inspect.search import Hit, Search, Wanted, arrival
+from tgbelt_core.inspect.status import Snapshot
+from tgbelt_core.redis.store import Store, position
+from tgbelt_core.telegram.updates import lane_name
 
 # A backlog of this many entries takes about a quarter of a second to read.
 SHORT = 100_000

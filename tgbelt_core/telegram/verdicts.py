@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from tgbelt_core.bot_api import FOREIGN, LOST, UNSENT, Answer
-from tgbelt_core.methods import Repeat, Traits
+from tgbelt_core.telegram.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.telegram.methods import Repeat, Traits
 
 
 class Verdict(StrEnum):

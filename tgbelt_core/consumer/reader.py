@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import anyio
 
-from tgbelt_core.membership import WORKERS, Member
-from tgbelt_core.store import id_time, pairs
+from tgbelt_core.consumer.membership import WORKERS, Member
+from tgbelt_core.redis.store import id_time, pairs
 
 Fields = dict[bytes, bytes]
 
@@ -99,7 +99,7 @@ class Reader:
         self._busy = True
         self.moved_on.clear()
         try:
-            reply = await self._store.run("read", args, after=doorbell)  # type: ignore[arg-type]
+            reply = await self._store.run("consumer/read", args, after=doorbell)  # type: ignore[arg-type]
         except Exception:
             self._reset_all()
             raise

@@ -1,0 +1,1 @@
+"""Look at a belt without changing it."""
