@@ -69,7 +69,7 @@ def _param(pair: str) -> tuple[str, Any]:
 
 def check_call(method: str, params: dict[str, Any]) -> None:
     """Refuse now what would fail for every chat."""
-    from worker_kit.params import prepare
+    from worker_kit.outcome.params import prepare
     from worker_kit.stream import MAX_TEXT
 
     try:

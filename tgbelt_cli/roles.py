@@ -82,7 +82,7 @@ def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> No
     """Run a bot's handlers. Start as many as you need."""
     from tgbelt_cli import bots
     from tgbelt_cli.service import serve
-    from worker_kit import role
+    from worker_kit.runtime import role
 
     # So that a Client in the bot's code finds the same belt when it was named by flags.
     os.environ.update(TGBELT_REDIS_URL=settings.redis_url, TGBELT_NAMESPACE=settings.namespace)

@@ -7,8 +7,8 @@ from worker_kit.client import AsyncClient, Client
 from worker_kit.context import Context
 from worker_kit.errors import InDoubt, StateError, TelegramError
 from worker_kit.keyboards import keyboard
-from worker_kit.outcome import Effect
-from worker_kit.params import Upload
+from worker_kit.outcome.outcome import Effect
+from worker_kit.outcome.params import Upload
 
 __all__ = [
     "AsyncClient",

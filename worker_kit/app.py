@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from tgbelt_core.telegram.updates import KINDS
 from worker_kit.context import Context
-from worker_kit.inputs import TIMER, Input
+from worker_kit.runtime.inputs import TIMER, Input
 
 Handler = Callable[[Context], Awaitable[object]]
 ErrorHandler = Callable[[Context, Exception], Awaitable[object]]

@@ -21,7 +21,7 @@ from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.methods import DOWNLOAD
 from worker_kit.errors import InDoubt, result_of
-from worker_kit.params import prepare
+from worker_kit.outcome.params import prepare
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.updates import Json, Update
-from worker_kit.inputs import timer_payload
-from worker_kit.outcome import Effect, Outcome
+from worker_kit.outcome.outcome import Effect, Outcome
+from worker_kit.runtime.inputs import timer_payload
 from worker_kit.stream import Stream
 
 MAX_TIMER_NAME = 200

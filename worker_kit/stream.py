@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from worker_kit.errors import TelegramError, result_of
-from worker_kit.outcome import Outcome
+from worker_kit.outcome.outcome import Outcome
 
 # Telegram's limit, counted in UTF-16 units to be safe.
 MAX_TEXT = 4096

@@ -4,7 +4,7 @@ import gc
 
 from tgbelt_core.consumer.lanes import Entry, Lanes, Next, Pool
 from worker_kit import Worker
-from worker_kit.outcome import Outcome
+from worker_kit.outcome.outcome import Outcome
 
 app = Worker()
 

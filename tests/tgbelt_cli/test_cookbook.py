@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from tests.harness import ROOT, Belt, until
-from worker_kit.testing.faults import Flood
+from worker_kit.testing.model.faults import Flood
 
 BOT = "tests.tgbelt_cli.operator_bot:app"
 

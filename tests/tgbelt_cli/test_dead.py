@@ -5,7 +5,7 @@ from tests.harness import until
 from tgbelt_core.belt import dead
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from worker_kit.testing.faults import Drop, bad_request
+from worker_kit.testing.model.faults import Drop, bad_request
 
 BOT = "tests.tgbelt_cli.operator_bot:app"
 

@@ -2,7 +2,7 @@ import json
 import signal
 
 from tests.harness import until
-from worker_kit.testing.faults import Flood
+from worker_kit.testing.model.faults import Flood
 
 BOT = "tests.tgbelt_cli.operator_bot:app"
 

@@ -7,7 +7,7 @@ from tgbelt_core.inspect.status import existing
 from tgbelt_core.inspect.trace import Tracer
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
-from worker_kit.testing.faults import Flood, Hold
+from worker_kit.testing.model.faults import Flood, Hold
 
 BOT = "tests.tgbelt_cli.operator_bot:app"
 

@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from worker_kit import StateError, Upload, Worker, keyboard, state
-from worker_kit.params import prepare
-from worker_kit.record import Record
+from worker_kit import StateError, Upload, Worker, keyboard
+from worker_kit.outcome import state
+from worker_kit.outcome.params import prepare
+from worker_kit.outcome.record import Record
 
 LOOP = {}
 LOOP["again"] = LOOP

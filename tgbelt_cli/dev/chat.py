@@ -8,8 +8,8 @@ import httpx
 import msgspec
 
 from worker_kit.testing import Call, Simulator, updates
-from worker_kit.testing.content import nested
-from worker_kit.testing.files import MEDIA
+from worker_kit.testing.model.content import nested
+from worker_kit.testing.model.files import MEDIA
 from worker_kit.testing.updates import Json
 
 USERS = (101, 102, 103)

@@ -16,12 +16,12 @@ from aiogram.types import Message, Update
 
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.redis.store import Store
-from worker_kit.aiogram.link import TURN, Link, Turn
 from worker_kit.aiogram.session import check_id, sessions_on_belt
 from worker_kit.aiogram.storage import move_fsm
 from worker_kit.app import Worker
 from worker_kit.client import AsyncClient
 from worker_kit.context import Context
+from worker_kit.hosting.host import TURN, Link, Turn
 
 log = logging.getLogger("tgbelt")
 

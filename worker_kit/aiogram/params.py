@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
-from worker_kit.params import Upload, prepare
+from worker_kit.outcome.params import Upload, prepare
 
 _SCALARS = {str, int, float, bool}
 

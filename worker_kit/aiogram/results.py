@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from tgbelt_core.effects import Mark
 from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
-from worker_kit.aiogram.link import running
 from worker_kit.errors import InDoubt, TelegramError, result_of
+from worker_kit.hosting.host import running
 
 
 def result_for(bot: Bot, method: TelegramMethod[Any], params: Json, traits: Traits, mark: Mark) -> Any:

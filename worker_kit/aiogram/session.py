@@ -16,10 +16,10 @@ from aiogram.methods.base import TelegramType
 from tgbelt_core.effects import Mark
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.methods import traits_of
-from worker_kit.aiogram.link import Link
 from worker_kit.aiogram.params import name_of, params_of
 from worker_kit.aiogram.results import refuse, result_for
 from worker_kit.errors import InDoubt, TelegramError
+from worker_kit.hosting.host import Link
 
 log = logging.getLogger("tgbelt")
 

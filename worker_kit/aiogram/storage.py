@@ -13,8 +13,8 @@ from aiogram.fsm.strategy import FSMStrategy
 
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.updates import Json, lane_name
-from worker_kit.aiogram.link import Link
 from worker_kit.aiogram.values import pack, unpack
+from worker_kit.hosting.host import Link
 
 T = TypeVar("T")
 log = logging.getLogger("tgbelt")

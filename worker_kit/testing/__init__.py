@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from worker_kit.testing.bot import AsyncTestBot, TestBot
-from worker_kit.testing.faults import BadGateway, Drop, Fault, Flood, Hold, Refusal, Slow
-from worker_kit.testing.limits import Limits
-from worker_kit.testing.record import Call
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.faults import BadGateway, Drop, Fault, Flood, Hold, Refusal, Slow
+from worker_kit.testing.model.limits import Limits
+from worker_kit.testing.testbot.bot import AsyncTestBot, TestBot
 
 if TYPE_CHECKING:
-    from worker_kit.testing.simulator import Simulator
+    from worker_kit.testing.simulator.simulator import Simulator
 
 __all__ = [
     "AsyncTestBot",
@@ -29,7 +29,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # The simulator brings an HTTP server and client, which unit tests should not pay for.
     if name == "Simulator":
-        from worker_kit.testing.simulator import Simulator
+        from worker_kit.testing.simulator.simulator import Simulator
 
         return Simulator
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

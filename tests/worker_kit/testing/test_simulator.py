@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from worker_kit.testing import BadGateway, Drop, Flood, Hold, Limits
-from worker_kit.testing.listener import Listener
+from worker_kit.testing.simulator.listener import Listener
 
 
 @pytest.fixture

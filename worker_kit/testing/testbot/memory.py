@@ -15,11 +15,18 @@ from tgbelt_core.effects import Mark
 from tgbelt_core.telegram.updates import lane_of
 from worker_kit.app import Worker
 from worker_kit.errors import InDoubt, TelegramError, result_of
-from worker_kit.handling import DEADLINE_KINDS, INTERRUPT_AFTER, INTERRUPTED, TIMED_OUT, Ending, Handling
-from worker_kit.inputs import Input
-from worker_kit.outcome import Effect, Outcome
-from worker_kit.router import Router
-from worker_kit.testing.answers import Answers
+from worker_kit.outcome.outcome import Effect, Outcome
+from worker_kit.runtime.handling import (
+    DEADLINE_KINDS,
+    INTERRUPT_AFTER,
+    INTERRUPTED,
+    TIMED_OUT,
+    Ending,
+    Handling,
+)
+from worker_kit.runtime.inputs import Input
+from worker_kit.runtime.router import Router
+from worker_kit.testing.testbot.answers import Answers
 from worker_kit.testing.updates import BOT_USERNAME
 
 _STEP = 0.01

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from tgbelt_core.belt.commit import StateChange
 from worker_kit.context import Context
 from worker_kit.errors import StateError
-from worker_kit.inputs import Input
-from worker_kit.outcome import Effect, Outcome
-from worker_kit.router import Router, Target
+from worker_kit.outcome.outcome import Effect, Outcome
+from worker_kit.runtime.inputs import Input
+from worker_kit.runtime.router import Router, Target
 
 # Telegram gives these only seconds, so they are handled beside their lane.
 DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from worker_kit.app import ErrorHandler, Route, Worker, command_in
 from worker_kit.context import Context
-from worker_kit.inputs import TIMER, Input
+from worker_kit.runtime.inputs import TIMER, Input
 
 DEFAULT_TIMEOUT = 300.0
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from worker_kit.testing.content import nested
-from worker_kit.testing.faults import Refusal, bad_request
+from worker_kit.testing.model.content import nested
+from worker_kit.testing.model.faults import Refusal, bad_request
+from worker_kit.testing.simulator.webhook import Caller, accepted
 from worker_kit.testing.updates import Json
 from worker_kit.testing.waiting import Changes
-from worker_kit.testing.webhook import Caller, accepted
 
 METHODS = ("getupdates", "setwebhook", "deletewebhook", "getwebhookinfo")
 _ONLY_ON_REQUEST = ("chat_member", "message_reaction", "message_reaction_count")

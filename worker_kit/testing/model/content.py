@@ -8,9 +8,9 @@ import json
 import re
 from typing import Any
 
-from worker_kit.testing.faults import bad_request
-from worker_kit.testing.files import MEDIA, Files
-from worker_kit.testing.record import Call
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.faults import bad_request
+from worker_kit.testing.model.files import MEDIA, Files
 from worker_kit.testing.updates import Json
 
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")

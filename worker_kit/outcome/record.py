@@ -4,7 +4,7 @@ import json
 
 from tgbelt_core.effects import Mark
 from tgbelt_core.telegram.methods import Repeat
-from worker_kit.params import Prepared
+from worker_kit.outcome.params import Prepared
 
 _EDITED = ("chat_id", "message_id", "inline_message_id")
 

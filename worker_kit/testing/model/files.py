@@ -1,7 +1,7 @@
 """The files that the simulator holds, and their sizes as Telegram limits them."""
 
-from worker_kit.testing.faults import Refusal, bad_request
-from worker_kit.testing.record import Call
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.faults import Refusal, bad_request
 from worker_kit.testing.updates import Json
 
 MIB = 1024 * 1024

@@ -12,15 +12,16 @@ from typing import Any, Generic, Self, TypeVar
 
 from tgbelt_core.settings import LANE_MODES
 from tgbelt_core.telegram.updates import lane_name
-from worker_kit import albums, state
 from worker_kit.app import Worker
-from worker_kit.inputs import Input
+from worker_kit.outcome import state
+from worker_kit.runtime import albums
+from worker_kit.runtime.inputs import Input
 from worker_kit.testing import updates
-from worker_kit.testing.answers import Stub
-from worker_kit.testing.chats import number
-from worker_kit.testing.faults import Refusal
-from worker_kit.testing.memory import Crashes, MemoryBelt
-from worker_kit.testing.record import Call
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.chats import number
+from worker_kit.testing.model.faults import Refusal
+from worker_kit.testing.testbot.answers import Stub
+from worker_kit.testing.testbot.memory import Crashes, MemoryBelt
 from worker_kit.testing.updates import Json
 
 R = TypeVar("R")

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from worker_kit.testing import content, updates
-from worker_kit.testing.chats import Chats, number
-from worker_kit.testing.faults import bad_request
-from worker_kit.testing.files import MEDIA, Files
-from worker_kit.testing.limits import Limits, Meter
-from worker_kit.testing.record import Call
+from worker_kit.testing import updates
+from worker_kit.testing.model import content
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.chats import Chats, number
+from worker_kit.testing.model.faults import bad_request
+from worker_kit.testing.model.files import MEDIA, Files
+from worker_kit.testing.model.limits import Limits, Meter
 from worker_kit.testing.updates import Json
 
 _SECONDS_TO_ANSWER = {

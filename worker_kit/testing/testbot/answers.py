@@ -7,11 +7,11 @@ from typing import Any
 from tgbelt_core.effects import Mark
 from tgbelt_core.telegram.methods import DOWNLOAD
 from worker_kit.errors import InDoubt
-from worker_kit.params import Prepared
-from worker_kit.testing.api import Api
-from worker_kit.testing.faults import Refusal
-from worker_kit.testing.limits import Limits
-from worker_kit.testing.record import Call
+from worker_kit.outcome.params import Prepared
+from worker_kit.testing.model.api import Api
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.faults import Refusal
+from worker_kit.testing.model.limits import Limits
 
 # The dispatcher's verdicts on those of the simulator's refusals that a handler never hears of.
 _FORGIVEN = {

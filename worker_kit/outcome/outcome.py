@@ -12,10 +12,10 @@ from typing import Any, Protocol, TypeVar
 
 from tgbelt_core.belt.commit import StateChange
 from tgbelt_core.effects import Mark
-from worker_kit import state
 from worker_kit.errors import result_of
-from worker_kit.params import Prepared, prepare
-from worker_kit.record import Record
+from worker_kit.outcome import state
+from worker_kit.outcome.params import Prepared, prepare
+from worker_kit.outcome.record import Record
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from tgbelt_core.belt import commit as outcomes
 from tgbelt_core.consumer.membership import Member
-from worker_kit.run import Run
+from worker_kit.runtime.run import Run
 
 log = logging.getLogger("tgbelt")
 

@@ -13,10 +13,10 @@ from tgbelt_core.belt.commit import Commit, Outcomes, Part
 from tgbelt_core.consumer.consumer import Consumer
 from tgbelt_core.consumer.lanes import Lane, Next
 from tgbelt_core.consumer.reader import Fields
-from worker_kit import state
 from worker_kit.errors import StateError
-from worker_kit.handling import Ending, Handling
-from worker_kit.outcome import Effect, Outcome
+from worker_kit.outcome import state
+from worker_kit.outcome.outcome import Effect, Outcome
+from worker_kit.runtime.handling import Ending, Handling
 
 log = logging.getLogger("tgbelt")
 

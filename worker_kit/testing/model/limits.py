@@ -5,7 +5,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from worker_kit.testing.faults import Flood
+from worker_kit.testing.model.faults import Flood
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tgbelt_core.telegram import updates
 from tgbelt_core.telegram.updates import Json, Update
-from worker_kit import state
+from worker_kit.outcome import state
 
 TIMER = "timer"
 

@@ -19,15 +19,22 @@ from tgbelt_core.consumer.reader import Fields
 from tgbelt_core.effects import Mark
 from tgbelt_core.logs import WORKING_ON
 from tgbelt_core.redis.store import Store, pairs, position
-from worker_kit import albums
 from worker_kit.app import Worker
-from worker_kit.handling import DEADLINE_KINDS, INTERRUPT_AFTER, INTERRUPTED, TIMED_OUT, Ending, Handling
-from worker_kit.inputs import Input
-from worker_kit.outcome import Outcome
-from worker_kit.record import mark_in
-from worker_kit.router import Router
-from worker_kit.run import Run
-from worker_kit.watchdog import Watchdog
+from worker_kit.outcome.outcome import Outcome
+from worker_kit.outcome.record import mark_in
+from worker_kit.runtime import albums
+from worker_kit.runtime.handling import (
+    DEADLINE_KINDS,
+    INTERRUPT_AFTER,
+    INTERRUPTED,
+    TIMED_OUT,
+    Ending,
+    Handling,
+)
+from worker_kit.runtime.inputs import Input
+from worker_kit.runtime.router import Router
+from worker_kit.runtime.run import Run
+from worker_kit.runtime.watchdog import Watchdog
 
 # An input whose runs keep dying with their process is rerun in ever less company, so that the one which
 # kills is told from its neighbours. Each step: the reruns allowed by then, and how many run at once.

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, TypeVar
 from tgbelt_core.belt import commit as outcomes
 from tgbelt_core.effects import Mark
 from tgbelt_core.telegram.updates import Json
-from worker_kit import state
 from worker_kit.client import AsyncClient
 from worker_kit.context import Context
+from worker_kit.outcome import state
 
 T = TypeVar("T")
 

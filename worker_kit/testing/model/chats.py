@@ -6,7 +6,7 @@ from typing import Any
 from zlib import crc32
 
 from worker_kit.testing import updates
-from worker_kit.testing.faults import Refusal, bad_request
+from worker_kit.testing.model.faults import Refusal, bad_request
 from worker_kit.testing.updates import Json
 
 

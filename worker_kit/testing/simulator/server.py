@@ -8,12 +8,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from worker_kit.testing import wire
-from worker_kit.testing.api import Api
-from worker_kit.testing.delivery import METHODS, Delivery
-from worker_kit.testing.faults import BadGateway, Drop, Fault, Faults, Hold, Refusal, Slow
-from worker_kit.testing.listener import Listener
-from worker_kit.testing.record import Call, Record
+from worker_kit.testing.model.api import Api
+from worker_kit.testing.model.calls import Call, Record
+from worker_kit.testing.model.faults import BadGateway, Drop, Fault, Faults, Hold, Refusal, Slow
+from worker_kit.testing.simulator import wire
+from worker_kit.testing.simulator.delivery import METHODS, Delivery
+from worker_kit.testing.simulator.listener import Listener
 from worker_kit.testing.waiting import Changes
 
 _PATH = re.compile(r"(?P<file>/file)?/bot(?P<token>[^/]+)(?:/test)?/(?P<rest>.+)")

@@ -7,8 +7,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from worker_kit.testing.faults import Refusal
-from worker_kit.testing.record import Call
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.faults import Refusal
 
 # A form does not say which values are JSON. These are text even when they look like it.
 _TEXTS = ("text", "caption", "title", "description", "payload", "question", "name", "token", "query_id")

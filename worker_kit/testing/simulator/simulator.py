@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from worker_kit.testing import updates
-from worker_kit.testing.api import Api
-from worker_kit.testing.chats import number
-from worker_kit.testing.delivery import Delivery
-from worker_kit.testing.faults import Fault
-from worker_kit.testing.limits import Limits
-from worker_kit.testing.record import Call
-from worker_kit.testing.server import Server
+from worker_kit.testing.model.api import Api
+from worker_kit.testing.model.calls import Call
+from worker_kit.testing.model.chats import number
+from worker_kit.testing.model.faults import Fault
+from worker_kit.testing.model.limits import Limits
+from worker_kit.testing.simulator.delivery import Delivery
+from worker_kit.testing.simulator.server import Server
 from worker_kit.testing.updates import Json
 from worker_kit.testing.waiting import TIMEOUT, Changes
 
