@@ -10,7 +10,7 @@ from typing import NamedTuple
 import httpx
 from redis.asyncio import Redis
 
-from tgbelt_cli.local import LocalBelt, tgbelt_command
+from tgbelt_cli.local.belt import LocalBelt, tgbelt_command
 from worker_kit.testing.waiting import TIMEOUT
 
 ROOT = Path(__file__).parent.parent

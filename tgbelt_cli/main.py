@@ -16,17 +16,17 @@ from tgbelt_core.errors import ConfigError, Unavailable
 _COMMANDS = {
     "demo": "demo",
     "dev": "dev",
-    "ingest": "roles",
-    "worker": "roles",
-    "dispatcher": "roles",
-    "poll": "roles",
-    "webhook": "webhook",
-    "status": "status",
-    "trace": "trace",
-    "dead": "dead",
-    "send": "send",
-    "broadcast": "broadcast",
-    "reshard": "reshard",
+    "ingest": "commands.roles",
+    "worker": "commands.roles",
+    "dispatcher": "commands.roles",
+    "poll": "commands.roles",
+    "webhook": "commands.webhook",
+    "status": "commands.status",
+    "trace": "commands.trace",
+    "dead": "commands.dead",
+    "send": "commands.send",
+    "broadcast": "commands.broadcast",
+    "reshard": "commands.reshard",
 }
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from tgbelt_cli.local import LocalBelt, tgbelt_command
-from tgbelt_cli.process import StartError
+from tgbelt_cli.local.belt import LocalBelt, tgbelt_command
+from tgbelt_cli.local.process import StartError
 
 from .bot_api import TOKEN
 from .traffic import SECRET

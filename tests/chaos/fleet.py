@@ -6,7 +6,7 @@ from functools import partial
 
 from tests.chaos.bot import BOT, SUICIDE
 from tests.harness import until
-from tgbelt_cli.process import StartError
+from tgbelt_cli.local.process import StartError
 
 
 class Fleet:

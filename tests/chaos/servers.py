@@ -10,7 +10,7 @@ from redis.crc import key_slot
 
 from tests.chaos.proxy import Proxy
 from tests.harness import until
-from tgbelt_cli.local import free_port, redis_program
+from tgbelt_cli.local.belt import free_port, redis_program
 
 # With `everysec`, Redis may put off a write for two seconds after it has answered.
 DURABLE = ("--appendfsync", "always", "--repl-diskless-sync-delay", "0")

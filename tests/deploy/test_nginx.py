@@ -5,7 +5,7 @@ import httpx
 
 from tests.deploy.servers import accepts, certificate, localized
 from tests.harness import ROOT, until
-from tgbelt_cli.local import free_port
+from tgbelt_cli.local.belt import free_port
 
 CHATS, ROUNDS = range(1, 41), 30
 

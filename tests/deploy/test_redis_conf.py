@@ -7,7 +7,7 @@ from redis.exceptions import AuthenticationError
 
 from tests.deploy.servers import localized
 from tests.harness import ROOT
-from tgbelt_cli.local import free_port, redis_program
+from tgbelt_cli.local.belt import free_port, redis_program
 
 
 async def test_a_belt_runs_on_the_shipped_redis_with_secrets_from_files(belt, telegram, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tgbelt_cli.chat_list import read
+from tgbelt_cli.commands.chat_list import read
 
 CHATS = ["1234567890", "-1001234567890", "@news"]
 

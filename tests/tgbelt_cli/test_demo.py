@@ -1,7 +1,7 @@
 import re
 import subprocess
 
-from tgbelt_cli.local import tgbelt_command
+from tgbelt_cli.local.belt import tgbelt_command
 
 
 def is_running(pid):

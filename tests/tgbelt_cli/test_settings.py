@@ -5,8 +5,8 @@ import click
 
 from tests.deploy.servers import certificate
 from tests.harness import ROOT
-from tgbelt_cli import roles, webhook
-from tgbelt_cli.local import free_port
+from tgbelt_cli.commands import roles, webhook
+from tgbelt_cli.local.belt import free_port
 
 BOT = "tests.deploy.bots:echo"
 PASSWORD = "hunter2"

@@ -28,7 +28,7 @@ def dev(
     import asyncio
 
     from tgbelt_cli.dev.session import Session
-    from tgbelt_cli.process import StartError
+    from tgbelt_cli.local.process import StartError
 
     session = Session(target, patterns, lane)
     token = token or read_secret("TGBELT_TOKEN")

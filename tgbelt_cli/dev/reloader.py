@@ -13,8 +13,8 @@ from typing import Literal
 import watchfiles
 
 from tgbelt_cli.dev.terminal import REFUSAL, Terminal, last_words
-from tgbelt_cli.local import LocalBelt
-from tgbelt_cli.process import Process, StartError
+from tgbelt_cli.local.belt import LocalBelt
+from tgbelt_cli.local.process import Process, StartError
 from tgbelt_core.errors import ConfigError
 
 # What a worker gets to close its lifespan. One whose loop is blocked is killed after it.

@@ -10,9 +10,9 @@ from tgbelt_cli.dev import page
 from tgbelt_cli.dev.chat import Chat
 from tgbelt_cli.dev.reloader import Reloader
 from tgbelt_cli.dev.terminal import Terminal, last_words
-from tgbelt_cli.local import LocalBelt
-from tgbelt_cli.process import Process, StartError
-from tgbelt_cli.service import listen
+from tgbelt_cli.local.belt import LocalBelt
+from tgbelt_cli.local.process import Process, StartError
+from tgbelt_cli.service.serve import listen
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.inspect import recent as glance
 from tgbelt_core.redis.store import Store

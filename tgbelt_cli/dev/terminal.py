@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from tgbelt_cli.operating import plain
-from tgbelt_cli.process import Process
+from tgbelt_cli.local.process import Process
+from tgbelt_cli.output import plain
 from tgbelt_core.inspect.recent import Passage
 
 # How a role begins the one line with which it refuses to start.

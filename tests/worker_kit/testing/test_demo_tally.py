@@ -1,6 +1,6 @@
 import pytest
 
-from tgbelt_cli.demo_play import tally
+from tgbelt_cli.demo.play import tally
 
 
 @pytest.mark.parametrize(

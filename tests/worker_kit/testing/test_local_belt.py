@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from tests.harness import until
-from tgbelt_cli.process import StartError
+from tgbelt_cli.local.process import StartError
 
 OWNER = """
 import asyncio, json
-from tgbelt_cli.local import LocalBelt
+from tgbelt_cli.local.belt import LocalBelt
 
 async def main():
     async with LocalBelt("http://127.0.0.1:1", "1:x") as belt:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tgbelt_cli.operating import counted, duration, json_option, on_belt, plain, print_json, table
 from tgbelt_cli.options import belt_options
+from tgbelt_cli.output import counted, duration, json_option, on_belt, plain, print_json, table
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
 

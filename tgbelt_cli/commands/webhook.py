@@ -7,8 +7,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from tgbelt_cli.operating import plain, print_json
 from tgbelt_cli.options import api_options, belt_options, secret_option
+from tgbelt_cli.output import plain, print_json
 from tgbelt_core.settings import Settings
 from tgbelt_core.settings import webhook_secret as checked_secret
 

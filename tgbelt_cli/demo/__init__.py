@@ -11,8 +11,8 @@ def demo() -> None:
     """
     import asyncio
 
-    from tgbelt_cli.demo_play import play
-    from tgbelt_cli.process import StartError
+    from tgbelt_cli.demo.play import play
+    from tgbelt_cli.local.process import StartError
 
     try:
         faultless = asyncio.run(play())

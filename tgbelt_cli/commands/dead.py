@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tgbelt_cli.operating import counted, json_option, moment, on_belt, plain, print_json, table
 from tgbelt_cli.options import belt_options, stack
+from tgbelt_cli.output import counted, json_option, moment, on_belt, plain, print_json, table
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:

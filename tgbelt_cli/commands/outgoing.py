@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from tgbelt_cli.operating import plain
 from tgbelt_cli.options import Command, stack
+from tgbelt_cli.output import plain
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import Self
 
-from tgbelt_cli.process import Process, StartError
+from tgbelt_cli.local.process import Process, StartError
 
 _GUARD = 'trap "" HUP; read -r _; rm -rf -- "$1"; kill -s KILL 0'
 

@@ -16,7 +16,7 @@ from types import ModuleType
 import anyio
 import uvloop
 
-from tgbelt_cli import logs
+from tgbelt_cli.service import logs
 from tgbelt_core.consumer.membership import Member
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.redis.store import Store
@@ -69,7 +69,7 @@ def serve(
         async with Store(settings) as store:
             service = Service(store, anyio.Event())
             if admin_port is not None:
-                from tgbelt_cli.admin import Admin
+                from tgbelt_cli.service.admin import Admin
 
                 listener = listen(admin_host, admin_port, "--admin-host and --admin-port")
                 service.admin_port = listener.getsockname()[1]
@@ -101,7 +101,7 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
 
 def import_role(name: str) -> ModuleType:
     """Import our `ingest` or `dispatcher`, even if PYTHONPATH leads to a bot's own file of that name."""
-    sys.path.insert(0, str(Path(__file__).parent.parent))
+    sys.path.insert(0, str(Path(__file__).parents[2]))
     try:
         return importlib.import_module(name)
     finally:

@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from tgbelt_cli.operating import plain
+from tgbelt_cli.commands.outgoing import call_options, check_call, connect
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.outgoing import call_options, check_call, connect
+from tgbelt_cli.output import plain
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
 
@@ -94,7 +94,7 @@ def broadcast(
 
 
 def _read(file: IO[bytes], encoding: str, column: str | None) -> list[str]:
-    from tgbelt_cli import chat_list
+    from tgbelt_cli.commands import chat_list
 
     try:
         # Ids are ASCII, so names in another encoding may be garbled without harm.

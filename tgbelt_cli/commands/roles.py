@@ -10,7 +10,7 @@ from tgbelt_cli.options import api_options, belt_options, option, secret_option,
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_cli.service import Service
+    from tgbelt_cli.service.serve import Service
     from tgbelt_core.telegram.bot_api import BotApi
 
 _LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
@@ -40,7 +40,7 @@ def ingest(settings: Settings, host: str, port: int, webhook_secret: str | None,
     import anyio
     import uvicorn
 
-    from tgbelt_cli.service import import_role, listen, serve
+    from tgbelt_cli.service.serve import import_role, listen, serve
 
     app = import_role("ingest").create_app(webhook_secret, **vars(settings))
 
@@ -80,8 +80,8 @@ def ingest(settings: Settings, host: str, port: int, webhook_secret: str | None,
 @service_options
 def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> None:
     """Run a bot's handlers. Start as many as you need."""
-    from tgbelt_cli import bots
-    from tgbelt_cli.service import serve
+    from tgbelt_cli.service import bots
+    from tgbelt_cli.service.serve import serve
     from worker_kit.runtime import role
 
     # So that a Client in the bot's code finds the same belt when it was named by flags.
@@ -107,7 +107,7 @@ def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> No
 @service_options
 def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int, **more: Any) -> None:
     """Make the calls that handlers ask for. Start as many as you need."""
-    from tgbelt_cli.service import import_role, serve
+    from tgbelt_cli.service.serve import import_role, serve
     from tgbelt_core.belt.dispatch import Rate, Rates
 
     gates = ("chat", "group", "broadcast", "global")
@@ -127,7 +127,7 @@ def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int,
 @service_options
 def poll(settings: Settings, make_api: Callable[[], "BotApi"], **more: Any) -> None:
     """Fetch updates by long polling, in place of an ingest. Start one."""
-    from tgbelt_cli.service import import_role, serve
+    from tgbelt_cli.service.serve import import_role, serve
 
     run = import_role("ingest.polling").poll
 

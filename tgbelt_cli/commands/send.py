@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from tgbelt_cli.commands.outgoing import call_options, check_call, connect
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.outgoing import call_options, check_call, connect
 from tgbelt_core.settings import Settings
 
 _PATIENCE = 5.0
@@ -41,7 +41,7 @@ def send(
 
     CHAT is an id or a @name. TEXT is the message's text, or the caption of a file.
     """
-    from tgbelt_cli.chat_list import chat_in
+    from tgbelt_cli.commands.chat_list import chat_in
     from worker_kit import Upload
 
     try:

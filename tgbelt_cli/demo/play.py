@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from click import echo, secho
 
-from tgbelt_cli.local import LocalBelt
-from tgbelt_cli.process import Process
+from tgbelt_cli.local.belt import LocalBelt
+from tgbelt_cli.local.process import Process
 from worker_kit.testing import Limits, Simulator
 
-BOT = "tgbelt_cli.demo_bot:app"
+BOT = "tgbelt_cli.demo.bot:app"
 CUSTOMER = 7
 USERS = range(101, 141)
 NOTES = ("milk", "eggs", "flour", "sugar", "tea")

@@ -6,7 +6,7 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
-from tgbelt_cli.operating import plain
+from tgbelt_cli.output import plain
 from tgbelt_core.logs import WORKING_ON
 
 
