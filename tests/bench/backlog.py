@@ -102,7 +102,7 @@ async def main(updates):
     async with Simulator() as telegram, Belt(telegram, redis_args=args) as belt:
         empty, updates = await used(belt), min(updates, 50_000)
         await fill(belt, updates)
-        worker = await belt.worker("tests.tgbelt_cli.operator_bot:app")
+        worker = await belt.worker("tests.bots.operated:app")
         while sum((await belt.backlog()).values()) < 2 * updates:
             await asyncio.sleep(0.5)
         await worker.stop()

@@ -4,7 +4,7 @@ import signal
 from tests.harness import until
 from worker_kit.testing.model.faults import Flood
 
-BOT = "tests.tgbelt_cli.operator_bot:app"
+BOT = "tests.bots.operated:app"
 
 
 async def status(belt):

@@ -9,7 +9,7 @@ from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 from worker_kit.testing.model.faults import Flood, Hold
 
-BOT = "tests.tgbelt_cli.operator_bot:app"
+BOT = "tests.bots.operated:app"
 
 
 async def trace(belt, update=None, *, user=None, chat=None, limit=20, seconds=60):

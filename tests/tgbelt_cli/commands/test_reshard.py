@@ -3,7 +3,7 @@ from itertools import count
 
 from tests.harness import until
 
-BOT = "tests.tgbelt_cli.operator_bot:app"
+BOT = "tests.bots.operated:app"
 USERS = range(1, 41)
 
 

@@ -7,7 +7,7 @@ from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 from worker_kit.testing.model.faults import Drop, bad_request
 
-BOT = "tests.tgbelt_cli.operator_bot:app"
+BOT = "tests.bots.operated:app"
 
 
 async def letters(belt, count):

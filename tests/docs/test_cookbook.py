@@ -7,7 +7,7 @@ import subprocess
 from tests.harness import ROOT, Belt, until
 from worker_kit.testing.model.faults import Flood
 
-BOT = "tests.tgbelt_cli.operator_bot:app"
+BOT = "tests.bots.operated:app"
 
 
 def recipes(page):

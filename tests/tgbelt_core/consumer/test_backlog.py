@@ -16,7 +16,7 @@ async def count_outcomes(ctx):
 
 
 async def test_a_finished_run_is_freed_without_the_collector(belt, telegram):
-    await belt.start("tests.chaos.test_backlog:app")
+    await belt.start("tests.tgbelt_core.consumer.test_backlog:app")
     for _ in range(20):
         telegram.write(7, "how many?")
     await telegram.wait_for(20)
