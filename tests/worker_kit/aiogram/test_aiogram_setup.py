@@ -141,6 +141,6 @@ def test_fsm_data_that_would_come_back_changed_is_refused(bot):
 
 
 def test_another_bot_does_not_import_aiogram():
-    load = "from tgbelt_cli import bots; bots.load('tgbelt_cli.demo.bot:app')"
+    load = "from tgbelt_cli.service import bots; bots.load('tgbelt_cli.demo.bot:app')"
     code = f"import sys; {load}; sys.exit('aiogram' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
