@@ -10,10 +10,13 @@ from functools import partial
 import anyio
 import msgspec
 
+from dispatcher.job import QueuedOutput
 from tgbelt_core import metrics
 from tgbelt_core.consumer.consumer import Consumer
 from tgbelt_core.consumer.lanes import Pool
-from tgbelt_core.telegram.bot_api import Answer, BotApi
+from tgbelt_core.entries import OutputEntry
+from tgbelt_core.telegram.answers import Answer
+from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import traits_of
 from tgbelt_core.telegram.verdicts import Verdict, judge
 
@@ -25,7 +28,9 @@ RAMP_SECONDS = 0.5
 
 
 class Health:
-    def __init__(self, api: BotApi, consumer: Consumer, pools: list[Pool]) -> None:
+    def __init__(
+        self, api: BotApi, consumer: Consumer[OutputEntry, QueuedOutput], pools: list[Pool[QueuedOutput]]
+    ) -> None:
         self._api = api
         self._consumer = consumer
         self._limits = {pool: pool.limit for pool in pools}
@@ -45,7 +50,8 @@ class Health:
                 self._suspect.set()
         else:
             self._streak = 0
-            self.successes[counted] += verdict is Verdict.DONE
+            if verdict is Verdict.DONE:
+                self.successes[counted] += 1
 
     async def run(self) -> None:
         known = False

@@ -7,11 +7,12 @@ from typing import IO
 import anyio
 import msgspec
 
-from dispatcher.job import Call
+from dispatcher.request import Request
 from tgbelt_core.belt import blobs
 from tgbelt_core.consumer.membership import Member
 from tgbelt_core.effects import MAX_FILE
-from tgbelt_core.telegram.bot_api import UNSENT, Answer, BotApi, refusal
+from tgbelt_core.telegram.answers import UNSENT, Answer, refusal
+from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import DOWNLOAD
 
 
@@ -25,27 +26,27 @@ class Sender:
         self._api = api
         self._member = member
 
-    async def send(self, call: Call) -> Answer:
-        if call.effect.files:
+    async def send(self, request: Request) -> Answer:
+        if request.effect.files:
             try:
-                return await self._upload(call)
+                return await self._upload(request)
             except OSError as error:
                 return Answer(UNSENT, b"", f"the dispatcher cannot write a temporary file: {error.strerror}")
-        if call.effect.method == DOWNLOAD:
-            return await self._download(call)
+        if request.effect.method == DOWNLOAD:
+            return await self._download(request)
         await self._be_member()
-        return await self._api.call(call.effect.method, call.body)
+        return await self._api.call(request.effect.method, request.body)
 
     async def _be_member(self) -> None:
         """After a long silence, another dispatcher may already have sent this effect and later ones."""
         while not self._member.is_safe():
             await anyio.sleep(0.05)
 
-    async def _upload(self, call: Call) -> Answer:
+    async def _upload(self, request: Request) -> Answer:
         # The files are fetched whole first, so that trouble with Redis cannot break the call midway.
         with ExitStack() as stack:
             files: dict[str, tuple[str, IO[bytes]]] = {}
-            for file in call.effect.files:
+            for file in request.effect.files:
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 try:
                     async for piece in blobs.pieces(self._member.store, file.blob, file.size):
@@ -55,10 +56,10 @@ class Sender:
                 copy.flush()
                 files[file.name] = (file.filename, copy)
             await self._be_member()
-            return await self._api.upload(call.effect.method, call.params, files)
+            return await self._api.upload(request.effect.method, request.params, files)
 
-    async def _download(self, call: Call) -> Answer:
-        answer = await self._api.call("getFile", call.body, timeout=300)
+    async def _download(self, request: Request) -> Answer:
+        answer = await self._api.call("getFile", request.body, timeout=300)
         if answer.status != 200:
             return answer
         try:

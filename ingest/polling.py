@@ -14,7 +14,8 @@ from tgbelt_core.errors import ConfigError
 from tgbelt_core.inspect.queries import handled_kinds
 from tgbelt_core.redis.store import Store
 from tgbelt_core.telegram import updates
-from tgbelt_core.telegram.bot_api import Answer, BotApi, config_error
+from tgbelt_core.telegram.answers import Answer, config_error
+from tgbelt_core.telegram.bot_api import BotApi
 
 log = logging.getLogger("tgbelt")
 

@@ -1,8 +1,10 @@
-"""An effect as it is stored in an output stream, and a mark as its waiter reads it."""
+"""An effect as it is stored in an output stream."""
 
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
+
+from tgbelt_core.entries import OutputEntry
 
 # Telegram's limit for an upload.
 MAX_FILE = 50 << 20
@@ -32,21 +34,15 @@ class StoredEffect(msgspec.Struct, omit_defaults=True):
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(list[StoredEffect]).decode
+decode_params = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-class Mark(NamedTuple):
-    """`result` is JSON: Telegram's result if the call was made, its error if it was refused, else empty."""
-
-    status: str
-    method: str
-    detail: str
-    result: bytes
-
-    @classmethod
-    def parse(cls, mark: bytes, result: bytes) -> "Mark":
-        status, method, detail = [*mark.decode(errors="replace").split(" ", 2), ""][:3]
-        return cls(status, method, detail, result)
-
-    @property
-    def settled(self) -> bool:
-        return self.status not in ("queued", "started")
+def of(output: OutputEntry) -> list[StoredEffect]:
+    """An output's effects, ready to send. Raises ValueError if tgbelt did not write it."""
+    effects = decode(output.effects)
+    if chat := output.to:
+        for effect in effects:
+            params = decode_params(effect.params)
+            params["chat_id"] = chat if chat.startswith("@") else int(chat)
+            effect.params = msgspec.Raw(encode(params))
+    return effects

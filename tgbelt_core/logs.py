@@ -3,4 +3,4 @@
 from contextvars import ContextVar
 
 # The update id and the lane.
-WORKING_ON: ContextVar[tuple[bytes, bytes] | None] = ContextVar("tgbelt_working_on", default=None)
+WORKING_ON: ContextVar[tuple[str, str] | None] = ContextVar("tgbelt_working_on", default=None)

@@ -1,6 +1,6 @@
 """What bot authors import."""
 
-from tgbelt_core.belt.calls import Progress
+from tgbelt_core.belt.broadcasts import Progress
 from tgbelt_core.errors import Unavailable
 from worker_kit.app import Worker
 from worker_kit.client import AsyncClient, Client

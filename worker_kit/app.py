@@ -8,16 +8,16 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tgbelt_core.telegram.updates import KINDS
+from tgbelt_core.entries import TIMER
+from tgbelt_core.telegram.updates import KINDS, Update
 from worker_kit.context import Context
-from worker_kit.runtime.inputs import TIMER, Input
 
 Handler = Callable[[Context], Awaitable[object]]
 ErrorHandler = Callable[[Context, Exception], Awaitable[object]]
 Predicate = Callable[[Context], object]
 Lifespan = Callable[["Worker"], AbstractAsyncContextManager[Any]]
 # Given an input and the bot's username: `ctx.args` if the route takes the input, else None.
-Match = Callable[[Input, str | None], str | None]
+Match = Callable[[Update, str | None], str | None]
 
 H = TypeVar("H", bound=Handler)
 E = TypeVar("E", bound=ErrorHandler)
@@ -32,12 +32,13 @@ class Route:
     handler: Handler
     when: Predicate | None
     interrupt: bool
-    # "command", "album", or "" for a route that needs nothing special of the worker.
-    sort: str = ""
+    # These two need something of the worker: the bot's name, and the album's other items.
+    is_command: bool = False
+    is_album: bool = False
 
 
-def command_in(item: Input) -> re.Match[str] | None:
-    text = item.update.place.get("text") or item.update.place.get("caption")
+def command_in(update: Update) -> re.Match[str] | None:
+    text = update.place.get("text") or update.place.get("caption")
     return _COMMAND.match(text) if isinstance(text, str) else None
 
 
@@ -67,17 +68,16 @@ class Worker:
         if not re.fullmatch(r"\w+", wanted):
             raise ValueError(f"{name!r} cannot be a command. Use letters, digits and '_'.")
 
-        def match(item: Input, username: str | None) -> str | None:
-            found = command_in(item)
-            if (
-                not found
-                or found[1].lower() != wanted
-                or (found[2] and found[2].lower() != (username or "").lower())
-            ):
+        def match(update: Update, username: str | None) -> str | None:
+            found = command_in(update)
+            if not found or found[1].lower() != wanted:
+                return None
+            addressee = found[2]
+            if addressee and addressee.lower() != (username or "").lower():
                 return None
             return found.string[found.end() :].rstrip()
 
-        return self._add("message", match, when, interrupt, "command")
+        return self._add("message", match, when, interrupt, is_command=True)
 
     def message(
         self, field: str | None = "text", *, when: Predicate | None = None, interrupt: bool = False
@@ -87,7 +87,7 @@ class Worker:
             _word("message", field)
         return self._add(
             "message",
-            lambda item, _: "" if field is None or field in item.update.place else None,
+            lambda update, _: "" if field is None or field in update.place else None,
             when,
             interrupt,
         )
@@ -98,8 +98,8 @@ class Worker:
         """A press of a button whose data starts with `prefix`."""
         _word("button", prefix)
 
-        def match(item: Input, _: str | None) -> str | None:
-            data = item.update.data.get("data") if isinstance(item.update.data, dict) else None
+        def match(update: Update, _: str | None) -> str | None:
+            data = update.data.get("data") if isinstance(update.data, dict) else None
             return data[len(prefix) :] if isinstance(data, str) and data.startswith(prefix) else None
 
         return self._add("callback_query", match, when, interrupt)
@@ -108,28 +108,28 @@ class Worker:
         """The messages of one album together, as `ctx.album`. `when` sees only the first."""
         return self._add(
             "message",
-            lambda item, _: "" if "media_group_id" in item.update.place else None,
+            lambda update, _: "" if "media_group_id" in update.place else None,
             when,
             interrupt,
-            "album",
+            is_album=True,
         )
 
     def on(self, kind: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
         """Any update of this kind, such as "chat_member". Kinds newer than tgbelt work too."""
         if _word("on", kind) not in KINDS and (close := difflib.get_close_matches(kind, KINDS, 1, 0.92)):
             raise ValueError(f"There is no update kind {kind!r}. Did you mean {close[0]!r}?")
-        return self._add(kind, lambda item, _: "", when, interrupt)
+        return self._add(kind, lambda update, _: "", when, interrupt)
 
     def timer(self, name: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
         """The timer `name`, and those named `name:<anything>`, which is then `ctx.args`."""
         _word("timer", name)
 
-        def match(item: Input, _: str | None) -> str | None:
-            return (
-                item.timer[len(name) + 1 :]
-                if item.timer and f"{item.timer}:".startswith(f"{name}:")
-                else None
-            )
+        def match(update: Update, _: str | None) -> str | None:
+            if update.timer == name:
+                return ""
+            if update.timer and update.timer.startswith(f"{name}:"):
+                return update.timer.removeprefix(f"{name}:")
+            return None
 
         return self._add(TIMER, match, when, interrupt)
 
@@ -150,14 +150,14 @@ class Worker:
         self.routes.append(worker)
 
     def _add(
-        self, kind: str, match: Match, when: Predicate | None, interrupt: bool, sort: str = ""
+        self, kind: str, match: Match, when: Predicate | None, interrupt: bool, **needs: bool
     ) -> Callable[[H], H]:
         if when is not None and (not callable(when) or inspect.iscoroutinefunction(when)):
             raise TypeError("`when` must be a plain function of the context, such as lambda ctx: ...")
 
         def register(handler: H) -> H:
             _check(handler, "ctx")
-            self.routes.append(Route(kind, match, handler, when, interrupt, sort))
+            self.routes.append(Route(kind, match, handler, when, interrupt, **needs))
             return handler
 
         return register

@@ -12,14 +12,15 @@ import threading
 from collections.abc import Coroutine, Iterable
 from functools import partial
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
-from tgbelt_core.belt import blobs
-from tgbelt_core.belt.calls import Calls, Progress
-from tgbelt_core.effects import Mark
-from tgbelt_core.redis.store import Store
+from tgbelt_core.belt import blobs, broadcasts
+from tgbelt_core.belt.broadcasts import Progress
+from tgbelt_core.belt.calls import Calls
+from tgbelt_core.marks import Mark
+from tgbelt_core.redis.store import FORMAT, Store
 from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.methods import DOWNLOAD
+from tgbelt_core.telegram.scopes import client_lane
 from worker_kit.errors import InDoubt, result_of
 from worker_kit.outcome.params import prepare
 
@@ -79,17 +80,22 @@ class AsyncClient:
         file = await self.request(DOWNLOAD, file_id=file_id)
         return await blobs.pop(self.store, file["blob"], file["size"])
 
+    async def _open(self) -> None:
+        if (await self.store.meta()).format < FORMAT:
+            await self.store.upgrade()
+
     async def _queue(
         self, method: str, params: dict[str, Any], key: str | None, resend: bool | None, *, wait: bool
     ) -> tuple[str, bool]:
         call = prepare(method, params, resend)
         call.stored.awaited = wait
+        await self._open()
         for file, upload in zip(call.stored.files, call.uploads, strict=True):
             await blobs.put(self.store, file.blob, upload.data, from_client=True)
         call_id = secrets.token_hex(12) if key is None else _id_of(key)
-        lane = "client:" + quote(str(params.get("chat_id") or call_id)[:64], safe="@", errors="replace")
+        lane = client_lane(params.get("chat_id") or call_id)
         marked = await self._calls.queue(
-            call_id, lane, call.stored, urgent=call.traits.urgent, keyed=key is not None, wait=wait
+            call_id, lane, call.stored, overtakes=call.traits.urgent, keyed=key is not None, wait=wait
         )
         return call_id, marked
 
@@ -118,7 +124,8 @@ class AsyncClient:
         if bad := next((repr(chat) for chat in unique if not CHAT.fullmatch(chat)), None):
             raise ValueError(f"{bad} is neither a chat id nor a @name. Nothing was sent.")
         broadcast_id = secrets.token_hex(6) if key is None else _id_of(key)
-        await self._calls.broadcast(broadcast_id, unique, call.stored)
+        await self._open()
+        await broadcasts.start(self.store, broadcast_id, unique, call.stored)
         return broadcast_id
 
     async def progress(self, broadcast_id: str) -> Progress:
@@ -130,14 +137,14 @@ class AsyncClient:
         return await self._progress(broadcast_id, cancel=True)
 
     async def _progress(self, broadcast_id: str, *, cancel: bool) -> Progress:
-        progress = await self._calls.progress(_id_of(broadcast_id), cancel=cancel)
+        progress = await broadcasts.progress(self.store, _id_of(broadcast_id), cancel=cancel)
         if progress is None:
             raise LookupError(f"There is no broadcast {broadcast_id!r}.")
         return progress
 
     async def unreached(self, broadcast_id: str) -> dict[int | str, str]:
         """The chats that a broadcast could not reach, each with Telegram's reason."""
-        found = self._calls.unreached(_id_of(broadcast_id))
+        found = broadcasts.unreached(self.store, _id_of(broadcast_id))
         return {chat if chat.startswith("@") else int(chat): reason async for chat, reason in found}
 
 

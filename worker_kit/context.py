@@ -4,10 +4,12 @@ import math
 from datetime import timedelta
 from typing import Any
 
+from tgbelt_core.belt.timers import Timer
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.updates import Json, Update
+from worker_kit.outcome import timers
 from worker_kit.outcome.outcome import Effect, Outcome
-from worker_kit.runtime.inputs import timer_payload
+from worker_kit.outcome.record import NEVER
 from worker_kit.stream import Stream
 
 MAX_TIMER_NAME = 200
@@ -120,8 +122,8 @@ class Context:
 
     async def download(self, file_id: str) -> bytes:
         """The contents of a file that Telegram has. Raises TelegramError."""
-        file = await self._outcome.add(DOWNLOAD, {"file_id": file_id}, name="")
-        return await self._outcome.excused(self._outcome.port.take_file(file["blob"], file["size"]))
+        file = await self._outcome.add(DOWNLOAD, {"file_id": file_id}, identity=NEVER)
+        return await self._outcome.off_the_clock(self._outcome.port.take_file(file["blob"], file["size"]))
 
     def schedule(self, name: str, after: float | timedelta, data: Any = None) -> None:
         """Run the lane's timer `name` this long after the outcome commits, replacing any of that name."""
@@ -130,13 +132,13 @@ class Context:
             raise ValueError(
                 f"Timer {name!r}: `after` is {after}. Give the seconds from now, up to 100 years."
             )
-        self._set_timer(name, (max(seconds, 0), timer_payload(name, data, self._origin)))
+        self._set_timer(name, Timer(max(seconds, 0), timers.encode(name, data, self._origin)))
 
     def unschedule(self, name: str) -> None:
         """Cancel the lane's timer `name`, even if it has just come due."""
         self._set_timer(name, None)
 
-    def _set_timer(self, name: str, timer: tuple[float, bytes] | None) -> None:
+    def _set_timer(self, name: str, timer: Timer | None) -> None:
         self._outcome.check_open()
         if not isinstance(name, str) or not 0 < len(name) <= MAX_TIMER_NAME or not name.isprintable():
             raise ValueError(f"A timer's name is 1 to {MAX_TIMER_NAME} printable characters, not {name!r}.")

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tgbelt_core.effects import Mark
+from tgbelt_core.marks import Mark
 
 
 class TelegramError(Exception):

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from worker_kit.errors import TelegramError, result_of
 from worker_kit.outcome.outcome import Outcome
+from worker_kit.outcome.record import NEVER, ByName
 
 # Telegram's limit, counted in UTF-16 units to be safe.
 MAX_TEXT = 4096
@@ -61,7 +62,7 @@ class Stream:
             return
         self._ending.set()
         self._changed.set()
-        await self._outcome.excused(self._task)
+        await self._outcome.off_the_clock(self._task)
 
     def _adopt(self) -> None:
         """Take over the messages that earlier runs sent and did not delete."""
@@ -99,20 +100,22 @@ class Stream:
         for index, page in enumerate(pages):
             if index == len(self._shown):
                 send = self._outcome.add(
-                    "sendMessage", self._params | {"text": page}, name=f"{self._name}.{index}"
+                    "sendMessage", self._params | {"text": page}, identity=ByName(f"{self._name}.{index}")
                 )
                 sent = await send.result()
                 self._shown.append((sent["message_id"], page))
             message_id, shown = self._shown[index]
             if shown != page:
                 edit = editable | {"message_id": message_id, "text": page}
-                await self._outcome.add("editMessageText", edit, name="").result()
+                await self._outcome.add("editMessageText", edit, identity=NEVER).result()
                 self._shown[index] = (message_id, page)
         # An earlier run's messages stay until the end, since the text may yet grow into them.
         while len(self._shown) > max(len(pages), 1) and (final or self._shown[-1][1] is not None):
             message_id, _ = self._shown.pop()
             spare = {"chat_id": self._params["chat_id"], "message_id": message_id}
-            await self._outcome.add("deleteMessage", spare, name=self._deletion(message_id)).result()
+            await self._outcome.add(
+                "deleteMessage", spare, identity=ByName(self._deletion(message_id))
+            ).result()
 
 
 def _pages(text: str) -> list[str]:

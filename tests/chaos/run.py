@@ -17,7 +17,7 @@ from tests.chaos.faults import ROLES, Faults
 from tests.chaos.fleet import Fleet
 from tests.chaos.servers import DURABLE, SHAPES, ask
 from tests.harness import Belt
-from tgbelt_core.redis.store import pairs
+from tgbelt_core.redis.replies import pairs
 from worker_kit.testing import Simulator
 
 MIX = {"/echo": 60, "/quiet": 12, "/three": 8, "/await": 10, "/timer 0.5": 5, "/sleep 0.3": 5}

@@ -5,8 +5,9 @@ import pytest
 
 from tests.asking import KIT, ask, send
 from tests.harness import until
-from tgbelt_core.belt.dispatch import CHAT_BURST, Marks, Rate, Rates
-from tgbelt_core.consumer.membership import DISPATCHERS, Member
+from tgbelt_core.belt.permits import CHAT_BURST, Claim, Permits, Rate, Rates
+from tgbelt_core.consumer.membership import Member
+from tgbelt_core.keys import DISPATCHERS
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 from worker_kit.testing import Flood, Limits
@@ -103,12 +104,12 @@ async def test_permits_never_exceed_a_limit_whoever_asks(belt, seed):
         members = [Member(store, DISPATCHERS) for _ in range(3)]
         for member in members:
             await member.join()
-        dispatchers = [Marks(member, Rates(chat=rate, group=rate)) for member in members]
+        dispatchers = [Permits(member, Rates(chat=rate, group=rate)) for member in members]
         permits = {"chat": [], "group": []}
         for _ in range(150):
             gate, cost = rng.choice(list(permits)), rng.choice([1, 1, 1, 2, 10])
-            (wait,) = await rng.choice(dispatchers).reserve(gate, "-5", [(cost, False)])
-            permits[gate].append((wait / 1000, cost))
+            (wait,) = await rng.choice(dispatchers).reserve(gate, "-5", [Claim(cost)])
+            permits[gate].append((wait, cost))
         for member in members:
             await member.leave()
 

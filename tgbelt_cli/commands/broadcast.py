@@ -17,7 +17,7 @@ from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.belt.calls import Progress
+    from tgbelt_core.belt.broadcasts import Progress
     from worker_kit import Client
 
 _STEP = 0.2

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.options import belt_options, stack
-from tgbelt_cli.output import counted, json_option, moment, on_belt, plain, print_json, table
+from tgbelt_cli.output import counted, json_option, moment, plain, print_json, table
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -159,7 +160,7 @@ async def _get(store: "Store", letter_id: str) -> "Letter":
 async def _chosen(store: "Store", ids: tuple[str, ...]) -> AsyncIterator[list["Letter"]]:
     """All, oldest first; or those named as one page, so that a wrong id stops the command before it acts."""
     from tgbelt_core.belt.dead import pages
-    from tgbelt_core.redis.store import position
+    from tgbelt_core.entries import position
 
     if ids:
         yield sorted([await _get(store, each) for each in set(ids)], key=lambda letter: position(letter.id))

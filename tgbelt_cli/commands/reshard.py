@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.commands.status import obstacles, oldest
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.output import duration, on_belt, plain
+from tgbelt_cli.output import duration, plain
 from tgbelt_core.settings import MAX_PARTITIONS, Settings
 
 if TYPE_CHECKING:

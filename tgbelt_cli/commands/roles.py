@@ -108,7 +108,7 @@ def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> No
 def dispatcher(settings: Settings, make_api: Callable[[], "BotApi"], calls: int, **more: Any) -> None:
     """Make the calls that handlers ask for. Start as many as you need."""
     from tgbelt_cli.service.serve import import_role, serve
-    from tgbelt_core.belt.dispatch import Rate, Rates
+    from tgbelt_core.belt.permits import Rate, Rates
 
     gates = ("chat", "group", "broadcast", "global")
     rates = Rates(*(Rate.parse(f"TGBELT_RATE_{gate.upper()}", more.pop(f"rate_{gate}")) for gate in gates))

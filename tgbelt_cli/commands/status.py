@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.output import counted, duration, json_option, on_belt, plain, print_json, table
+from tgbelt_cli.output import counted, duration, json_option, plain, print_json, table
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:
-    from tgbelt_core.inspect.status import Pause, Snapshot, Stream
+    from tgbelt_core.inspect.status import Pause, Side, Snapshot
     from tgbelt_core.redis.store import Store
 
 # An entry that has waited this many seconds is worth a word.
@@ -130,7 +131,7 @@ def _tables(belt: "Snapshot", pauses: list["Pause"]) -> list[str]:
         names = [each.name for each in belt.members if each.group == group]
         labels |= {name: f"{group[0]}{n}" for n, name in enumerate(names, 1)}
 
-    def cells(stream: "Stream") -> list[str]:
+    def cells(stream: "Side") -> list[str]:
         held = " ".join(f"{labels.get(name, name)}:{count:,}" for name, count in stream.holders.items())
         age = "-" if stream.oldest_age is None else duration(stream.oldest_age)
         return [f"{stream.backlog:,}", age, labels.get(stream.reader or "", "-"), held or "-"]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.output import json_option, moment, on_belt, print_json, table
+from tgbelt_cli.output import json_option, moment, print_json, table
 from tgbelt_core.settings import Settings
 
 if TYPE_CHECKING:

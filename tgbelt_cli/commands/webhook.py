@@ -154,7 +154,7 @@ async def _call(api: "BotApi", method: str, params: dict[str, Any], certificate:
     import asyncio
     import io
 
-    from tgbelt_core.telegram.bot_api import config_error
+    from tgbelt_core.telegram.answers import config_error
 
     # Telegram takes one setWebhook a second.
     for last in (False, False, True):

@@ -20,7 +20,9 @@ from starlette.types import Receive, Scope, Send
 
 from tgbelt_cli.dev.chat import Chat, Refused, Seat
 from tgbelt_cli.dev.reloader import Reloader
-from tgbelt_core.inspect import recent as glance
+from tgbelt_core.belt.state import get_state
+from tgbelt_core.inspect import recent
+from tgbelt_core.redis.replies import text
 from tgbelt_core.redis.store import Store
 from tgbelt_core.telegram.updates import lane_name
 
@@ -80,13 +82,13 @@ class _Page:
         lane = lane_name(seat.chat, seat.user, (await self._store.meta()).lane)
         passages = [
             vars(passage) | {"label": self._chat.labels.get(passage.update_id.partition(" ")[0], "")}
-            for passage in await glance.passages(self._store, 40)
+            for passage in await recent.passages(self._store, 40)
         ]
         bot = {"target": self._bot.target, "status": self._bot.status, "problem": self._bot.problem}
         belt = {
             "bot": bot,
             "lane": lane,
-            "state": await glance.state(self._store, lane),
+            "state": text(await get_state(self._store, lane)) or "{}",
             "passages": passages,
         }
         return _json(belt | self._chat.view(seat))

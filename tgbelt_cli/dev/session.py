@@ -14,7 +14,7 @@ from tgbelt_cli.local.belt import LocalBelt
 from tgbelt_cli.local.process import Process, StartError
 from tgbelt_cli.service.serve import listen
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.inspect import recent as glance
+from tgbelt_core.inspect import recent
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.bot_api import BotApi
@@ -87,7 +87,7 @@ class Session:
         """Print a line for each input that finishes."""
         shown: set[str] = set()
         while True:
-            done = [each for each in await glance.passages(self._store, 100) if each.stage == "done"]
+            done = [each for each in await recent.passages(self._store, 100) if each.stage == "done"]
             for passage in done:
                 if passage.id not in shown:
                     self._terminal.finished(passage)

@@ -18,7 +18,7 @@ _ROUTINE = ("ready", "draining", "stopped")
 _UNSHOWN = ("event", "level", "timestamp", "role", "see", "stack", "exception")
 _COLOURS = {"warning": "yellow", "error": "red", "critical": "red"}
 # The frames between the command line and the bot's import.
-_OUR_FRAME = re.compile(r'  File "(<frozen |.*/(tgbelt_cli|click|importlib)/\w+\.py")')
+_OUR_FRAME = re.compile(r'  File "(<frozen |.*/(tgbelt_cli|click|importlib)/[\w/]+\.py")')
 
 
 class Terminal:

@@ -14,10 +14,10 @@ from socketserver import ThreadingTCPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
-from tgbelt_core.consumer.membership import DISPATCHERS, WORKERS
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.inspect import queries
 from tgbelt_core.inspect.status import Snapshot, snapshot
+from tgbelt_core.keys import DISPATCHERS, WORKERS
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 

@@ -12,8 +12,9 @@ from tgbelt_core.logs import WORKING_ON
 
 def _add_input(logger: object, method: str, event: EventDict) -> EventDict:
     if working_on := WORKING_ON.get():
-        event.setdefault("update_id", working_on[0].decode(errors="replace"))
-        event.setdefault("lane", working_on[1].decode(errors="replace"))
+        update_id, lane = working_on
+        event.setdefault("update_id", update_id)
+        event.setdefault("lane", lane)
     return event
 
 

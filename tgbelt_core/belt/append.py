@@ -2,9 +2,9 @@
 
 import logging
 from typing import Any
-from zlib import crc32
 
 from tgbelt_core import metrics
+from tgbelt_core.entries import lane_hash
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.redis.batch import Batcher
 from tgbelt_core.redis.store import Store
@@ -26,15 +26,15 @@ class Appender:
 
         Calls that are started in order are stored in order.
         """
-        metrics.UPDATES[(await self._batcher.submit(body, len(body))).decode()].inc()
+        await self._batcher.submit(body, _count, len(body))
 
     async def _send(self, bodies: list[bytes]) -> list[Any]:
         mode = (await self._store.meta()).lane
-        ops = [_op(body, mode) for body in bodies]
-        reply = await self._store.run("belt/append", {"ops": ops}, timeout=TIMEOUT)
+        args = {"ops": [_op(body, mode) for body in bodies]}
+        reply = await self._store.run("belt/append", args, timeout=TIMEOUT)
         if reply == b"unopened":
             await self._store.open()
-            reply = await self._store.run("belt/append", {"ops": ops}, timeout=TIMEOUT)
+            reply = await self._store.run("belt/append", args, timeout=TIMEOUT)
         if not isinstance(reply, list):
             raise Unavailable("the belt is being resharded")
         return reply
@@ -47,4 +47,8 @@ def _op(body: bytes, mode: str) -> tuple[Any, ...]:
         log.warning("unreadable update", extra={"reason": str(error)})
         return (body, f"unreadable update: {error}")
     lane = updates.lane_of(update, mode)
-    return (body, str(update.whole["update_id"]), lane, crc32(lane.encode()), update.kind[:64])
+    return (body, str(update.whole["update_id"]), lane, lane_hash(lane), update.kind[:64])
+
+
+def _count(body: bytes, reply: bytes) -> None:
+    metrics.UPDATES[reply.decode()].inc()

@@ -13,41 +13,38 @@
 --          {"gone"}
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence, marks, flat
-if call("EXISTS", ME) == 0 then return EXPELLED end
+-- Uses     fence, marks, states, timers
+local MAX_BYTES = 2 * 1024 * 1024
+if fence.is_expelled() then return fence.EXPELLED end
 local bytes = 0
 
 local function begin(p, id, allowed)
-  local key = marks_key(p, id)
-  local status, fields = claim(p, id)
-  if status == "deleted" then drop_marks(key) end
-  if status == "held" then return { status, fields } end
-  if status ~= "taken" then return { "gone" } end
+  local status, fields = fence.claim(p, id)
+  if status ~= "taken" then return { status, fields } end
 
-  local input, marks = to_map(fields), to_map(call("HGETALL", key))
-  if marks.committed then
-    call("XACK", STREAM .. p, args.group, id)
-    if call("HDEL", key, "committed") == 1 then return { "gone" } end
+  local key = keys.marks(p, id)
+  local input, recorded = to_map(fields), marks.read(key)
+  if recorded.committed then
+    call("XACK", keys.inputs(p), args.group, id)
+    call("HDEL", key, "committed")
+    return { "gone" }
   end
-  if input.generation then
-    local timer = call("HGET", PREFIX .. "timers:data", (input.lane or "") .. " " .. (input.timer or ""))
-    if not timer or timer:match("%S+") ~= input.generation then return { "stale", fields } end
-  end
-  if has_open_parts(p, key, marks) then return { "busy" } end
-  if allowed > 0 and marks.attempt_by ~= args.member then
-    local attempts = (tonumber(marks.attempts) or 0) + 1
+  if input.generation and not timers.is_current(input) then return { "stale", fields } end
+  if marks.has_open_parts(p, key, recorded) then return { "busy" } end
+  if allowed > 0 and recorded.attempt_by ~= args.member then
+    local attempts = (tonumber(recorded.attempts) or 0) + 1
     if attempts > allowed then return { "suspect" } end
-    marks.attempts = tostring(attempts)
+    recorded.attempts = tostring(attempts)
     call("HSET", key, "attempts", attempts, "attempt_by", args.member)
   end
-  local state = call("GET", PREFIX .. "state:" .. (input.lane or "")) or ""
+  local state = states.read(input.lane or "")
   bytes = bytes + #state
-  return { "begun", fields, state, to_flat(marks) }
+  return { "begun", fields, state, to_flat(recorded) }
 end
 
 local replies = {}
 for i, op in ipairs(args.ops) do
-  replies[i] = begin(op[1], op[2], op[3])
-  if bytes > 2 * 1024 * 1024 then break end
+  replies[i] = begin(unpack(op))
+  if bytes > MAX_BYTES then break end
 end
 return replies

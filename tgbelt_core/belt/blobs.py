@@ -4,6 +4,7 @@ import secrets
 from collections.abc import AsyncIterator
 from functools import partial
 
+from tgbelt_core import keys
 from tgbelt_core.redis.store import Store
 
 PIECE = 256 << 10
@@ -23,15 +24,13 @@ async def put(store: Store, blob: str, data: bytes, *, from_client: bool = False
     view = memoryview(data)
     for index, offset in enumerate(range(0, len(data), PIECE)):
         args = {"blob": blob, "index": index, "piece": view[offset : offset + PIECE]}
-        if from_client:
-            await store.run("belt/blobs_offer", args)
-        else:
-            await store.persist(partial(store.run, "belt/blobs_put", args))
+        put_piece = partial(store.run, "belt/blobs_put", args, even_if_full=not from_client)
+        await (put_piece() if from_client else store.persist(put_piece))
 
 
 async def pieces(store: Store, blob: str, size: int) -> AsyncIterator[bytes]:
     for index in range(-(-size // PIECE)):
-        piece = await store.persist(partial(store.command, "HGET", store.key(f"blob:{blob}"), index))
+        piece = await store.persist(partial(store.command, "HGET", store.key(keys.blob(blob)), index))
         if piece is None:
             raise MissingBlob
         yield piece

@@ -3,4 +3,4 @@
 -- Args     blob
 -- Resend   safe
 -- Flags    allow-oom
-call("UNLINK", PREFIX .. "blob:" .. args.blob)
+call("UNLINK", keys.blob(args.blob))

@@ -1,7 +1,7 @@
--- Store a piece of a file for a handler or a download: work that a full Redis needs in order to drain.
+-- Store a piece of a file. The file expires unless an effect that needs it is committed.
 --
 -- Args     blob, index, piece
 -- Resend   safe
--- Flags    allow-oom
--- Uses     blobs
-put_piece()
+local key = keys.blob(args.blob)
+-- A late copy must not put the expiry back on a file that was committed meanwhile.
+if call("HSETNX", key, args.index, args.piece) == 1 then call("EXPIRE", key, 24 * 3600) end

@@ -4,11 +4,11 @@
 -- Returns  {status, total, sent, unreached, whether its last output has finished}, or nil if there is none
 -- Resend   safe
 -- Flags    allow-oom
-local key = PREFIX .. "broadcast:" .. args.id
+local key = keys.broadcast(args.id)
 if args.cancel and call("HGET", key, "status") == "running" then
   call("HSET", key, "status", "cancelled")
-  call("UNLINK", key .. ":chats")
+  call("UNLINK", keys.chats(args.id))
 end
-local found = call("HMGET", key, "status", "total", "sent", "ended")
-if not found[1] then return nil end
-return { found[1], tonumber(found[2]), tonumber(found[3]), call("HLEN", key .. ":unreached"), found[4] and 1 or 0 }
+local status, total, sent, ended = unpack(call("HMGET", key, "status", "total", "sent", "ended"))
+if not status then return nil end
+return { status, tonumber(total), tonumber(sent), call("HLEN", keys.unreached(args.id)), ended and 1 or 0 }

@@ -2,30 +2,30 @@
 --
 -- The stream `call:<id>` is the record that one was queued, and gets its mark if the caller waits.
 --
--- Args     ops: {id, lane, crc (crc32 of the lane), part, effects (JSON), blobs, keep (seconds to remember it), wait}
+-- Args     ops: {id, lane, lane_hash, part, effects (JSON), blobs, keep (seconds to remember it), wait}
 -- Returns  for each: {"queued" or "duplicate", whether its mark will come}. "unopened" if meta is missing
 -- Resend   safe: the second time each is a duplicate
--- Uses     marks
-local partitions = tonumber(call("HGET", META, "partitions"))
-if not partitions then return "unopened" end
+-- Uses     partitions, marks
+if not partitions.count then return "unopened" end
 
-local replies = {}
-for i, op in ipairs(args.ops) do
-  local record = PREFIX .. "call:" .. op.id
+local function queue(op)
+  local record, blobs = keys.call(op.id), table.concat(op.blobs, " ")
   local first = call("XRANGE", record, "-", "+", "COUNT", 1)[1]
   if first then
     local known = to_map(first[2])
-    replies[i] = { known.blobs == table.concat(op.blobs, " ") and "queued" or "duplicate", tonumber(known.wait) }
-  else
-    local p = op.crc % partitions
-    local fields = { "lane", op.lane, "kind", "call", "part", op.part, "effects", op.effects }
-    if op.wait then fields = { "waiter", "call:" .. op.id, unpack(fields) } end
-    local id = call("XADD", PREFIX .. "out:" .. p, "*", unpack(fields))
-    keep_blobs(marks_key(p, "out-" .. id), op.blobs)
-    local wait = op.wait and 1 or 0
-    call("XADD", record, "0-1", "p", p, "out", id, "wait", wait, "blobs", table.concat(op.blobs, " "))
-    call("EXPIRE", record, op.keep)
-    replies[i] = { "queued", wait }
+    return { known.blobs == blobs and "queued" or "duplicate", tonumber(known.wait) }
   end
+
+  local p, wait = partitions.of(op.lane_hash), op.wait and 1 or 0
+  local fields = { "lane", op.lane, "kind", "call", "part", op.part, "effects", op.effects }
+  if op.wait then fields = { "waiter", keys.name_of(record), unpack(fields) } end
+  local id = call("XADD", keys.outputs(p), "*", unpack(fields))
+  marks.keep_blobs(keys.output_marks(p, id), op.blobs)
+  call("XADD", record, "0-1", "p", p, "out", id, "wait", wait, "blobs", blobs)
+  call("EXPIRE", record, op.keep)
+  return { "queued", wait }
 end
+
+local replies = {}
+for i, op in ipairs(args.ops) do replies[i] = queue(op) end
 return replies

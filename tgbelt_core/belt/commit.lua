@@ -1,7 +1,7 @@
 -- Commit outcomes: acknowledge the input, add the output, write state and timers, all in one step.
 --
 -- Args     member, group, seq, ops: {p, ids (an album has several), lane, update_id, kind, handler, result,
---          effects (JSON), blobs, states, timers: {name} to cancel or {name, delay ms, crc32 of the lane, JSON},
+--          effects (JSON), blobs, states, timers: {name} to cancel or {name, delay ms, JSON}, lane_hash (with timers),
 --          failure: {reason, traceback} to make the inputs dead letters}
 -- Returns  for each: "committed"
 --          "conflict"  someone else has changed a state since it was read; nothing was written
@@ -9,52 +9,44 @@
 --          "gone"      an operator deleted it
 -- Resend   safe: gives the first reply
 -- Flags    allow-oom
--- Uses     fence, marks, state
-local TIMERS, TIMER_DATA = PREFIX .. "timers", PREFIX .. "timers:data"
-
+-- Uses     fence, marks, states, timers
 local function bury(op, id)
-  local input = to_map(entry_at(STREAM .. op.p, id))
-  call("XADD", PREFIX .. "dead", "*", "what", "input", "reason", op.failure[1], "handler", op.handler,
+  local input = to_map(entry_at(keys.inputs(op.p), id))
+  local reason, traceback = unpack(op.failure)
+  call("XADD", keys.dead, "*", "what", "input", "reason", reason, "handler", op.handler,
     "update_id", input.update_id or "", "lane", op.lane, "kind", op.kind, "timer", input.timer or "",
-    "key", input.key or op.p .. "-" .. id, "traceback", op.failure[2],
-    "marks", cjson.encode(to_map(call("HGETALL", marks_key(op.p, id)))), "update", input.update or "")
+    "key", input.key or op.p .. "-" .. id, "traceback", traceback,
+    "marks", cjson.encode(marks.read(keys.marks(op.p, id))), "update", input.update or "")
 end
 
 local function write_timers(op)
-  if op.kind == "timer" then
-    local input = to_map(entry_at(STREAM .. op.p, op.ids[1]))
-    local name = op.lane .. " " .. (input.timer or "")
-    local timer = call("HGET", TIMER_DATA, name)
-    if timer and timer:match("%S+") == input.generation then call("HDEL", TIMER_DATA, name) end
-  end
-  for _, timer in ipairs(op.timers or {}) do
-    local name = op.lane .. " " .. timer[1]
-    if timer[2] then
-      call("ZADD", TIMERS, clock() + timer[2], name)
-      call("HSET", TIMER_DATA, name, op.p .. "-" .. op.ids[1] .. " " .. timer[3] .. " " .. timer[4])
+  local generation = op.p .. "-" .. op.ids[1]
+  for _, timer in ipairs(op.timers) do
+    local name, delay, payload = unpack(timer)
+    if delay then
+      timers.set(op.lane, name, clock() + delay, generation, op.lane_hash, payload)
     else
-      call("ZREM", TIMERS, name)
-      call("HDEL", TIMER_DATA, name)
+      timers.cancel(op.lane, name)
     end
   end
 end
 
-return once_each("commit", function(op)
+return fence.once_each("commit", function(op)
   for _, id in ipairs(op.ids) do
-    local refused = refusal(op.p, id)
-    if refused == "gone" then drop_entry_marks(op.p, id) end
+    local denial = fence.denial(op.p, id)
     -- The rest of an album that lost an item is handled again.
-    if refused then return #op.ids == 1 and refused or "lost" end
+    if denial then return #op.ids == 1 and denial or "lost" end
   end
-  if not states_unchanged(op.states) then return "conflict" end
+  if not states.are_unchanged(op.states) then return "conflict" end
 
-  call("XACK", STREAM .. op.p, args.group, unpack(op.ids))
-  call("XADD", PREFIX .. "out:" .. op.p, "*", "lane", op.lane, "input", table.concat(op.ids, " "),
+  call("XACK", keys.inputs(op.p), args.group, unpack(op.ids))
+  call("XADD", keys.outputs(op.p), "*", "lane", op.lane, "input", table.concat(op.ids, " "),
     "update_id", op.update_id, "kind", op.kind, "handler", op.handler, "result", op.result,
     "part", "outcome", "effects", op.effects)
-  if op.blobs then keep_blobs(marks_key(op.p, op.ids[1]), op.blobs) end
-  write_states(op.states)
-  write_timers(op)
+  if op.blobs then marks.keep_blobs(keys.marks(op.p, op.ids[1]), op.blobs) end
+  states.write(op.states)
+  if op.kind == "timer" then timers.finish(to_map(entry_at(keys.inputs(op.p), op.ids[1]))) end
+  if op.timers then write_timers(op) end
   if op.failure then
     for _, id in ipairs(op.ids) do bury(op, id) end
   end

@@ -1,105 +1,107 @@
-"""A worker's side of Redis: begin an input, commit its outcome, fire timers."""
+"""Commit an input's outcome, or an early part of it."""
 
-from collections.abc import Awaitable
-from functools import partial
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Awaitable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
 
+import msgspec
+
+from tgbelt_core import effects
+from tgbelt_core.belt.state import StateChange
+from tgbelt_core.belt.timers import Timer
 from tgbelt_core.consumer.membership import Member
-from tgbelt_core.errors import Full
-from tgbelt_core.redis.store import Store
-
-# The lane, the JSON that its state was made from, and the new JSON. Empty bytes are no state.
-StateChange = tuple[str, bytes, bytes]
+from tgbelt_core.effects import StoredEffect
+from tgbelt_core.entries import Denial, InputEntry, lane_hash
 
 
-class Part(TypedDict):
-    """See part.lua."""
+class Failure(NamedTuple):
+    """What makes an input a dead letter."""
 
-    p: str
-    id: bytes
-    lane: str
-    update_id: bytes
-    part: str
-    effects: bytes
-    numbers: list[tuple[int, str, str]]
-    blobs: list[str]
+    reason: str
+    traceback: str
+
+
+class Commit(msgspec.Struct, gc=False):
+    handler: str
+    result: str
+    effects: Sequence[StoredEffect] = ()
+    states: Sequence[StateChange] = ()
+    # By name. None cancels.
+    timers: Mapping[str, Timer | None] = {}
+    failure: Failure | None = None
+
+
+class Part(msgspec.Struct, gc=False):
+    effects: Sequence[StoredEffect]
+    # One for each effect; see worker_kit/outcome/record.py.
+    identities: Sequence[str]
+    overtakes: bool
+    # Whether this run has got further than any before it.
     progress: bool
 
 
-class Commit(TypedDict):
-    """See commit.lua."""
-
-    p: str
-    ids: list[bytes]
-    lane: str
-    update_id: bytes
-    kind: bytes
-    handler: str
-    result: str
-    effects: bytes
-    blobs: NotRequired[list[str]]
-    states: NotRequired[list[StateChange]]
-    timers: NotRequired[list[tuple[Any, ...]]]
-    failure: NotRequired[tuple[str, str]]
+class Committed(Enum):
+    YES = b"committed"
+    CONFLICT = b"conflict"  # someone else has changed a state since it was read; nothing was written
 
 
-class Outcomes:
-    """Each method gives the reply of the script of its name, once Redis has answered."""
+class Committer:
+    """`inputs` is one entry, or the items of an album. Its files must be in Redis already."""
 
     def __init__(self, member: Member) -> None:
-        self._member = member
-        self._begin = member.batcher("belt/begin")
         self._part = member.batcher("belt/commit_part")
         self._commit = member.batcher("belt/commit")
-        self._recheck = member.batcher("belt/running_recheck")
 
-    def begin(self, partition: int, entry_id: bytes, size: int, attempts: int) -> Awaitable[list[Any]]:
-        return self._begin.submit((str(partition), entry_id, attempts), size)
+    def part(self, partition: int, inputs: list[InputEntry], part: Part) -> Awaitable[Committed | Denial]:
+        op = _op(partition, inputs, part.effects)
+        op["id"] = inputs[0].id
+        op["part"] = "urgent" if part.overtakes else "early"
+        op["progress"] = part.progress
+        named = zip(part.effects, part.identities, strict=True)
+        op["numbers"] = [(effect.n, effect.method, identity) for effect, identity in named]
+        return self._part.submit(op, _read, len(op["effects"]))
 
-    def part(self, part: Part) -> Awaitable[bytes]:
-        return self._part.submit(part, len(part["effects"]))
-
-    def commit(self, commit: Commit) -> Awaitable[bytes]:
-        size = len(commit["effects"])
-        if "states" in commit:
-            size += sum(len(old) + len(new) for _, old, new in commit["states"])
-        return self._commit.submit(commit, size)
-
-    def recheck(self, partition: int, entry_id: bytes) -> Awaitable[bytes | list[bytes]]:
-        return self._recheck.submit((partition, entry_id))
-
-    async def fire(self) -> float | None:
-        """Fire the timers that are due. Gives the seconds until the next, if that is known."""
-
-        async def attempt() -> float | None:
-            try:
-                due_ms: int | None = await self._member.store.run("belt/timers_fire", {})
-            except Full:
-                return None
-            return due_ms and due_ms / 1000
-
-        return await self._member.store.persist(attempt)
-
-
-async def blame(member: Member, partition: int, entry_id: bytes, reason: str) -> None:
-    """For a thread other than the member's own, whose loop is stuck."""
-    async with Store(member.store.settings) as store:
-        await store.run("belt/running_blame", member.args(p=partition, id=entry_id, reason=reason))
+    def commit(
+        self, partition: int, inputs: list[InputEntry], commit: Commit
+    ) -> Awaitable[Committed | Denial]:
+        op = _op(partition, inputs, commit.effects)
+        op["ids"] = [entry.id for entry in inputs]
+        op["kind"] = inputs[0].kind
+        op["handler"] = commit.handler
+        op["result"] = commit.result
+        size = len(op["effects"])
+        if commit.states:
+            op["states"] = commit.states
+            size += sum(len(change.old) + len(change.new) for change in commit.states)
+        if commit.timers:
+            op["timers"] = [_timer(name, timer) for name, timer in commit.timers.items()]
+            op["lane_hash"] = str(lane_hash(inputs[0].lane))
+        if commit.failure:
+            op["failure"] = commit.failure
+        return self._commit.submit(op, _read, size)
 
 
-async def is_current(store: Store, timer: dict[bytes, bytes]) -> bool:
-    """Whether a timer's input still has the generation of its name."""
-    name = b"%s %s" % (timer[b"lane"], timer[b"timer"])
-    data = await store.persist(partial(store.command, "HGET", store.key("timers:data"), name))
-    return bool(data and data.startswith(timer[b"generation"] + b" "))
+def _op(partition: int, inputs: list[InputEntry], stored: Sequence[StoredEffect]) -> dict[str, Any]:
+    op: dict[str, Any] = {
+        "p": str(partition),
+        "lane": inputs[0].lane,
+        "update_id": " ".join([entry.update_id for entry in inputs]),
+        "effects": effects.encode(stored),
+    }
+    if blobs := [file.blob for effect in stored for file in effect.files]:
+        op["blobs"] = blobs
+    return op
 
 
-async def get_state(store: Store, lane: str) -> bytes:
-    return await store.persist(partial(store.command, "GET", store.key(f"state:{lane}"))) or b""
+def _timer(name: str, timer: Timer | None) -> tuple[Any, ...]:
+    return (name, round(timer.after * 1000), timer.payload) if timer else (name,)
 
 
-async def set_state(store: Store, change: StateChange) -> bool:
-    """Change a state from outside a handler. False if it is no longer what the change was made from."""
-    return bool(
-        await store.persist(partial(store.run, "belt/state_set", {"states": [change]})) == b"committed"
-    )
+_REPLIES: dict[bytes, Committed | Denial] = {
+    **{each.value: each for each in Committed},
+    **{each.encode(): each for each in Denial},
+}
+
+
+def _read(op: object, reply: bytes) -> Committed | Denial:
+    return _REPLIES[reply]

@@ -6,22 +6,20 @@
 -- Resend   safe: gives the first reply
 -- Flags    allow-oom
 -- Uses     fence, marks
-return once_each("part", function(op)
-  local key = marks_key(op.p, op.id)
-  local refused = refusal(op.p, op.id)
-  if refused == "gone" then drop_marks(key) end
-  if refused then return refused end
+return fence.once_each("part", function(op)
+  local denial = fence.denial(op.p, op.id)
+  if denial then return denial end
 
-  local out = call("XADD", PREFIX .. "out:" .. op.p, "*", "lane", op.lane, "input", op.id,
-    "update_id", op.update_id, "part", op.part, "waiter", "bell:" .. args.member, "effects", op.effects)
-  local numbers = {}
+  local out = call("XADD", keys.outputs(op.p), "*", "lane", op.lane, "input", op.id, "update_id", op.update_id,
+    "part", op.part, "waiter", keys.name_of(keys.bell(args.member)), "effects", op.effects)
+  local key, numbers = keys.marks(op.p, op.id), {}
   for i, effect in ipairs(op.numbers) do
     local n, method, identity = unpack(effect)
     numbers[i] = n
     call("HSET", key, n, "queued " .. method, "identity:" .. n, identity)
   end
   call("HSET", key, "part:" .. out, table.concat(numbers, " "))
-  keep_blobs(key, op.blobs)
+  marks.keep_blobs(key, op.blobs)
   if op.progress then call("HDEL", key, "attempts") end
   return "committed"
 end)

@@ -1,23 +1,22 @@
 -- Put dead letters back on the belt, or drop them. Either leaves a line in the history.
 --
--- Args     retry, ops: {id, crc (crc32 of the lane), blobs}
+-- Args     retry, ops: {id, lane_hash, blobs}
 -- Returns  nothing
 -- Resend   safe: a letter is deleted in the same step, and one that is gone is passed over
 -- Flags    allow-oom
--- Uses     marks
-local partitions = tonumber(call("HGET", META, "partitions"))
-local DEAD = PREFIX .. "dead"
+-- Uses     partitions, marks, history
 
 -- What the failed run sent must not be sent again. What Telegram refused is left out, to be tried again.
-local function restore_marks(key, marks)
-  for n, mark in pairs(marks) do
-    if tonumber(n) and marks["identity:" .. n] then
+local function restore_marks(key, recorded)
+  for n, mark in pairs(recorded) do
+    if tonumber(n) and recorded["identity:" .. n] then
       local status, method = mark:match("^(%S+) (%S+)")
-      if unsettled(mark) then
+      if marks.is_unsettled(mark) then
         status, mark = "doubt", "doubt " .. method .. " it was on its way when its handler failed"
       end
       if status == "done" or status == "already" or status == "doubt" then
-        call("HSET", key, n, mark, "identity:" .. n, marks["identity:" .. n], "result:" .. n, marks["result:" .. n] or "")
+        call("HSET", key, n, mark, "identity:" .. n, recorded["identity:" .. n],
+          "result:" .. n, recorded["result:" .. n] or "")
       end
     end
   end
@@ -26,31 +25,30 @@ end
 local function retry_input(p, letter)
   -- A timer goes without its generation, which its failure used up.
   local name = letter.kind == "timer" and "timer" or "update_id"
-  local marks = cjson.decode(letter.marks)
-  local id = call("XADD", PREFIX .. "in:" .. p, "*", name, letter[name], "lane", letter.lane,
+  local id = call("XADD", keys.inputs(p), "*", name, letter[name], "lane", letter.lane,
     "kind", letter.kind, "key", letter.key, "update", letter.update)
-  restore_marks(marks_key(p, id), marks)
+  restore_marks(keys.marks(p, id), cjson.decode(letter.marks))
 end
 
 local function retry_effect(p, letter, blobs)
-  local id = call("XADD", PREFIX .. "out:" .. p, "*", "lane", letter.lane, "update_id", letter.update_id,
+  local id = call("XADD", keys.outputs(p), "*", "lane", letter.lane, "update_id", letter.update_id,
     "kind", "call", "handler", letter.handler, "part", "outcome", "effects", letter.effects)
-  keep_blobs(marks_key(p, "out-" .. id), blobs)
+  marks.keep_blobs(keys.output_marks(p, id), blobs)
 end
 
 for _, op in ipairs(args.ops) do
-  local fields = entry_at(DEAD, op.id)
+  local fields = entry_at(keys.dead, op.id)
   if fields then
     local letter = to_map(fields)
     letter.result = args.retry and "retried" or "dropped"
-    write_history(letter, {})
+    history.write(letter, {})
     if not args.retry then
-      for _, blob in ipairs(op.blobs) do call("UNLINK", PREFIX .. "blob:" .. blob) end
+      for _, blob in ipairs(op.blobs) do call("UNLINK", keys.blob(blob)) end
     elseif letter.what == "input" then
-      retry_input(op.crc % partitions, letter)
+      retry_input(partitions.of(op.lane_hash), letter)
     else
-      retry_effect(op.crc % partitions, letter, op.blobs)
+      retry_effect(partitions.of(op.lane_hash), letter, op.blobs)
     end
-    call("XDEL", DEAD, op.id)
+    call("XDEL", keys.dead, op.id)
   end
 end

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
-from zlib import crc32
 
-from tgbelt_core import effects
-from tgbelt_core.inspect.status import decoded
+from tgbelt_core import effects, keys
+from tgbelt_core.entries import lane_hash
+from tgbelt_core.redis.replies import decoded
 from tgbelt_core.redis.store import Store
 
 # A letter holds a whole update or effect, so few are read or moved at a time.
@@ -14,7 +14,7 @@ PAGE = 50
 
 class Letter(NamedTuple):
     id: str
-    # `what` is "input", "effect" or "body"; commit.lua, mark.lua and append.lua write the rest.
+    # `what` is "input", "effect" or "body"; commit.lua, lua/settle.lua and append.lua write the rest.
     fields: dict[str, str]
 
     @property
@@ -36,13 +36,13 @@ class Letter(NamedTuple):
 
 
 async def get(store: Store, letter_id: str) -> Letter | None:
-    found = await store.command("XRANGE", store.key("dead"), letter_id, letter_id)
+    found = await store.command("XRANGE", store.key(keys.DEAD), letter_id, letter_id)
     return Letter(letter_id, decoded(found[0][1])) if found else None
 
 
 async def pages(store: Store, *, newest_first: bool = False) -> AsyncIterator[list[Letter]]:
     """The letters that exist now. One that is retried meanwhile and dies again does not come twice."""
-    key = store.key("dead")
+    key = store.key(keys.DEAD)
     if not (newest := await store.command("XREVRANGE", key, "+", "-", "COUNT", 1)):
         return
     last = newest[0][0].decode()
@@ -65,7 +65,7 @@ async def drop(store: Store, letters: Sequence[Letter]) -> None:
 async def _settle(store: Store, letters: Sequence[Letter], *, retry: bool) -> None:
     for offset in range(0, len(letters), PAGE):
         ops = [
-            {"id": letter.id, "crc": crc32(letter.fields.get("lane", "").encode()), "blobs": letter.blobs}
+            {"id": letter.id, "lane_hash": lane_hash(letter.fields.get("lane", "")), "blobs": letter.blobs}
             for letter in letters[offset : offset + PAGE]
         ]
         await store.run("belt/dead", {"retry": retry, "ops": ops})

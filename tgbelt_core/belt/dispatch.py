@@ -1,129 +1,154 @@
-"""A dispatcher's side of Redis: take permits, start effects, mark what became of them."""
+"""Mark an effect started before its call, and with its verdict after it."""
 
-import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, Required, TypedDict
+from enum import Enum
+from typing import Any
 
+import msgspec
+
+from tgbelt_core.belt.permits import Gate, Rates
 from tgbelt_core.consumer.membership import Member
-from tgbelt_core.errors import ConfigError, Full
-
-_PERIODS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
-# Calls reach Telegram less evenly than they leave, so every limit is kept with this much to spare.
-MARGIN = 1.05
-CHAT_BURST = 3
-# How far a timer may run late without costing a fast rate its permits, in ms.
-SLACK = 20
+from tgbelt_core.effects import StoredEffect
+from tgbelt_core.entries import Denial, OutputEntry
+from tgbelt_core.telegram.verdicts import QUEUED, Verdict
 
 
-@dataclass(frozen=True)
-class Rate:
-    count: int
-    seconds: float
-
-    @staticmethod
-    def parse(variable: str, text: str) -> "Rate | None":
-        if text.strip().lower() in ("none", "off", ""):
-            return None
-        match = re.fullmatch(r"([1-9][0-9]{0,8})/([1-9][0-9]{0,4})?([a-z]+)", text.replace(" ", "").lower())
-        if not match or match[3] not in _PERIODS:
-            raise ConfigError(f"{variable} is {text!r}. Write it like 30/s, 20/min or 5/10s, or as none.")
-        return Rate(int(match[1]), int(match[2] or 1) * _PERIODS[match[3]])
-
-    @property
-    def interval_ms(self) -> float:
-        return MARGIN * 1000 * self.seconds / self.count
+class Start(msgspec.Struct, gc=False):
+    effect: StoredEffect
+    scope: str
+    # How many it counts as against message limits.
+    messages: int
+    gates_passed: int
+    # By Redis's clock, in ms.
+    expires: int | None
+    follows_migration: bool
 
 
-@dataclass(frozen=True)
-class Rates:
-    chat: Rate | None = Rate(1, 1)
-    group: Rate | None = Rate(20, 60)
-    broadcast: Rate | None = Rate(30, 1)
-    overall: Rate | None = None
-
-    def gates(self) -> dict[str, dict[str, float]]:
-        """As shared/pacing.lua takes them."""
-        gates: dict[str, dict[str, float]] = {}
-        if chat := self.chat:
-            gates["chat"] = {
-                "interval": chat.interval_ms,
-                "slack": max((CHAT_BURST - 1) * chat.interval_ms, SLACK),
-            }
-        if group := self.group:
-            gates["group"] = {"count": group.count, "period": MARGIN * 1000 * group.seconds}
-        for name, rate in (("broadcast", self.broadcast), ("global", self.overall)):
-            if rate:
-                gates[name] = {"interval": rate.interval_ms, "slack": SLACK}
-        return gates
+class Started(msgspec.Struct, gc=False):
+    # How often its answer has been lost so far.
+    doubts: int
+    # An earlier try was started and has no verdict: its dispatcher died.
+    interrupted: bool
 
 
-class Start(TypedDict, total=False):
-    """See shared/start.lua."""
-
-    p: Required[str]
-    id: Required[bytes]
-    marks: Required[bytes]
-    n: Required[str]
-    method: Required[str]
-    chat: Required[str]
-    cost: Required[int]
-    passed: Required[int]
-    expires: int
-    follow: bool
-    broadcast: bytes
+class NoPermit(msgspec.Struct):
+    gate: Gate
+    # How many gates are behind it once this one lets it through.
+    gates_passed: int
 
 
-class Marking(TypedDict, total=False):
-    """See shared/mark.lua."""
+class Moved(msgspec.Struct):
+    """Its group has become this supergroup."""
 
-    p: Required[str]
-    id: Required[bytes]
-    marks: Required[bytes]
-    out: Required[dict[bytes, bytes]]
-    last: bool
-    n: str
-    status: str
-    method: str
-    detail: str
-    result: bytes
-    doubt: bool
-    blobs: list[str]
-    dead: bytes
     chat: str
-    pause: int
-    counted: bool
-    moved: str
 
 
-class Marks:
-    """Each method gives the reply of the Lua of its name, once Redis has answered."""
+class NotStarted(Enum):
+    PAUSED = b"paused"
+    SETTLED = b"settled"  # by an earlier holder
+    EXPIRED = b"expired"
+    CANCELLED = b"cancelled"  # with its broadcast
+
+
+Starting = Started | NoPermit | Moved | NotStarted | Denial
+
+
+class Settlement(msgspec.Struct, gc=False):
+    effect: StoredEffect
+    verdict: Verdict
+    # Telegram's words, on one line, and its JSON.
+    detail: str = ""
+    result: bytes = b""
+    # Whether the output ends with this.
+    last: bool = False
+    in_doubt: bool = False
+    # Effects as JSON, to keep as a dead letter.
+    dead: bytes | None = None
+    # What Telegram said of `scope`: a pause in seconds, perhaps for messages, or a group's new id.
+    scope: str = ""
+    pause: float | None = None
+    counted: bool = False
+    moved_to: int | None = None
+
+
+class Dispatch:
+    """`in_flight` tells how many calls are about to be settled."""
 
     def __init__(self, member: Member, rates: Rates, in_flight: Callable[[], int] | None = None) -> None:
-        self._store = member.store
-        self._dispatch = member.batcher("belt/dispatch", in_flight, rates=rates.gates())
-        self._reserve = member.batcher("belt/permits", rates=rates.gates())
-        # Two seconds' worth keeps the rate up between feeds, with a few chats stuck in the window.
-        self._window = (
-            min(max(int(2000 / rates.broadcast.interval_ms), 100), 1000) if rates.broadcast else 1000
-        )
+        self._batcher = member.batcher("belt/dispatch", in_flight, rates=rates.for_lua())
 
-    def start(self, start: Start) -> Awaitable[list[Any]]:
-        return self._dispatch.submit(start)
+    def start(self, partition: int, output: OutputEntry, start: Start) -> Awaitable[Starting]:
+        op: dict[str, Any] = {
+            "p": str(partition),
+            "id": output.id,
+            "owner": output.marks_owner,
+            "n": str(start.effect.n),
+            "method": start.effect.method,
+            "chat": start.scope,
+            "cost": start.messages,
+            "passed": start.gates_passed,
+        }
+        if start.expires is not None:
+            op["expires"] = start.expires
+        if start.follows_migration:
+            op["follow"] = True
+        if broadcast := output.broadcast:
+            op["broadcast"] = broadcast
+        return self._batcher.submit(op, _read_start)
 
-    def reserve(self, gate: str, chat: str, tickets: list[tuple[int, bytes | bool]]) -> Awaitable[list[int]]:
-        return self._reserve.submit({"gate": gate, "chat": chat, "tickets": tickets})
+    def settle(self, partition: int, output: OutputEntry, settlement: Settlement) -> Awaitable[Denial | None]:
+        effect, result = settlement.effect, settlement.result if output.has_waiter else b""
+        op: dict[str, Any] = {
+            "p": str(partition),
+            "id": output.id,
+            "owner": output.marks_owner,
+            "out": output.fields,
+            "last": settlement.last,
+            "n": str(effect.n),
+            "method": effect.method,
+            "status": "queued" if settlement.verdict in QUEUED else settlement.verdict,
+            "detail": settlement.detail,
+            "result": result,
+        }
+        if effect.files:
+            op["blobs"] = [file.blob for file in effect.files]
+        if settlement.in_doubt:
+            op["doubt"] = True
+        if settlement.dead is not None:
+            op["dead"] = settlement.dead
+        if settlement.pause:
+            op.update(chat=settlement.scope, pause=int(1000 * settlement.pause), counted=settlement.counted)
+        if settlement.moved_to:
+            op.update(chat=settlement.scope, moved=str(settlement.moved_to))
+        return self._batcher.submit(op, _read_settle, len(result) + len(settlement.dead or b""))
 
-    def mark(self, marking: Marking) -> Awaitable[bytes]:
-        return self._dispatch.submit(marking, len(marking.get("result", b"")) + len(marking.get("dead", b"")))
+    def finish(self, partition: int, output: OutputEntry) -> Awaitable[Denial | None]:
+        """End an output that has no effect left to send."""
+        op = {
+            "p": str(partition),
+            "id": output.id,
+            "owner": output.marks_owner,
+            "out": output.fields,
+            "last": True,
+        }
+        return self._batcher.submit(op, _read_settle)
 
-    async def feed(self) -> bool:
-        """Top the broadcasts up. Gives whether any is under way."""
 
-        async def attempt() -> bool:
-            try:
-                return bool(await self._store.run("belt/broadcasts_feed", {"window": self._window}))
-            except Full:
-                return False
+def _read_start(op: object, reply: list[Any]) -> Starting:
+    match reply:
+        case b"go", doubts:
+            return Started(doubts, False)
+        case b"doubt", doubts:
+            return Started(doubts, True)
+        case b"wait", gate, passed:
+            return NoPermit(Gate(gate.decode()), passed)
+        case b"moved", chat:
+            return Moved(chat.decode())
+        case [b"lost" | b"gone" as denial]:
+            return Denial(denial.decode())
+    return NotStarted(reply[0])
 
-        return await self._store.persist(attempt)
+
+def _read_settle(op: object, reply: list[bytes]) -> Denial | None:
+    (status,) = reply
+    return None if status == b"marked" else Denial(status.decode())

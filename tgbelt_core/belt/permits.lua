@@ -9,14 +9,18 @@
 -- Flags    allow-oom
 -- Uses     fence, pacing
 local SOON = 25
-return once_each("reserve", function(op)
-  if op.gate == "pause" then return { math.max(call("PTTL", PREFIX .. "pause:" .. op.chat), 0) } end
+local now = pacing.now
+
+return fence.once_each("reserve", function(op)
+  if op.gate == "pause" then return { pacing.pause_left(op.chat) } end
   local waits = {}
   for i, ticket in ipairs(op.tickets) do
     local latest = i == 1 and math.huge or now + SOON
     local cost, broadcast = unpack(ticket)
-    local gated = gate_applies(op.gate, op.chat, broadcast) and not is_cancelled(broadcast)
-    local due = gated and permit(op.gate, op.chat, cost, latest) or now
+    local due = now
+    if pacing.applies(op.gate, op.chat, broadcast) and not pacing.is_cancelled(broadcast) then
+      due = pacing.permit(op.gate, op.chat, cost, latest)
+    end
     if due > latest then break end
     waits[i] = math.ceil(due - now)
   end

@@ -1,6 +1,6 @@
 -- Hold new work off, and store a new number of partitions if the belt is empty.
 --
--- Nothing has to move: timers carry their lane's crc32, and every script reads the number from meta.
+-- Nothing has to move: timers carry their lane's hash, and every script reads the number from meta.
 -- The hold only helps the belt to drain. Safety comes from checking and storing in one step.
 --
 -- Args     owner (names this attempt), partitions, hold (ms); or owner and give_up
@@ -8,31 +8,30 @@
 --          "busy"  another reshard has the hold; nothing was written
 -- Resend   safe: finds the number stored, or renews a hold that expires by itself
 -- Flags    allow-oom
-local HOLD = PREFIX .. "hold"
-local before, owner = tonumber(call("HGET", META, "partitions")), call("GET", HOLD)
+local before, owner = tonumber(call("HGET", keys.meta, "partitions")), call("GET", keys.hold)
 if owner and owner ~= args.owner then return "busy" end
 if args.give_up or before == args.partitions then
-  call("DEL", HOLD)
+  call("DEL", keys.hold)
   return 0
 end
 
 local left = 0
-for p = 0, before - 1 do left = left + call("XLEN", PREFIX .. "in:" .. p) + call("XLEN", PREFIX .. "out:" .. p) end
+for p = 0, before - 1 do left = left + call("XLEN", keys.inputs(p)) + call("XLEN", keys.outputs(p)) end
 if left > 0 then
-  call("SET", HOLD, args.owner, "PX", args.hold)
+  call("SET", keys.hold, args.owner, "PX", args.hold)
   return left
 end
 
-call("HSET", META, "partitions", args.partitions)
+call("HSET", keys.meta, "partitions", args.partitions)
 for p = args.partitions, before - 1 do
-  call("UNLINK", PREFIX .. "in:" .. p, PREFIX .. "out:" .. p)
+  call("UNLINK", keys.inputs(p), keys.outputs(p))
   -- Until the next beat takes its lease, a reader would make the stream again. A new version stops its read.
   for _, group in ipairs({ "workers", "dispatchers" }) do
-    local reader = call("HGET", PREFIX .. "leases:" .. group, p)
-    if reader and call("HDEL", PREFIX .. "member:" .. reader, "epoch:" .. p) == 1 then
-      call("HINCRBY", PREFIX .. "member:" .. reader, "version", 1)
+    local reader = call("HGET", keys.leases(group), p)
+    if reader and call("HDEL", keys.member(reader), "epoch:" .. p) == 1 then
+      call("HINCRBY", keys.member(reader), "version", 1)
     end
   end
 end
-call("DEL", HOLD)
+call("DEL", keys.hold)
 return 0

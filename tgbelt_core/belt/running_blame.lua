@@ -3,7 +3,5 @@
 -- Args     member, group, p, id, reason
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence, marks
-if holder_of(STREAM .. args.p, args.group, args.id) == args.member then
-  call("HSET", marks_key(args.p, args.id), "blame", args.reason)
-end
+-- Uses     fence
+if fence.holds(args.p, args.id) then call("HSET", keys.marks(args.p, args.id), "blame", args.reason) end

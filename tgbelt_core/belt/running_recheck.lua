@@ -4,17 +4,19 @@
 -- Returns  for each: its marks as a flat list, "lost" or "gone"
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence, marks, flat
-if call("EXISTS", ME) == 0 then return EXPELLED end
-local replies = {}
-for i, op in ipairs(args.ops) do
-  local key = marks_key(op[1], op[2])
-  replies[i] = refusal(op[1], op[2])
-  if replies[i] == "gone" then drop_marks(key) end
-  if not replies[i] then
-    local marks = to_map(call("HGETALL", key))
-    has_open_parts(op[1], key, marks)
-    replies[i] = to_flat(marks)
-  end
+-- Uses     fence, marks
+if fence.is_expelled() then return fence.EXPELLED end
+
+local function recheck(p, id)
+  local denial = fence.denial(p, id)
+  if denial then return denial end
+  local key = keys.marks(p, id)
+  local recorded = marks.read(key)
+  -- For its side effect: a part that an operator deleted is cancelled.
+  marks.has_open_parts(p, key, recorded)
+  return to_flat(recorded)
 end
+
+local replies = {}
+for i, op in ipairs(args.ops) do replies[i] = recheck(unpack(op)) end
 return replies

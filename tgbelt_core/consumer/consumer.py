@@ -8,16 +8,21 @@ the pending entry is the right to finish it, and Redis checks that on every writ
 import asyncio
 import logging
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 
 from tgbelt_core import metrics
-from tgbelt_core.consumer.lanes import Entry, Lane, Lanes, Next, Pool
+from tgbelt_core.consumer import bell
+from tgbelt_core.consumer.lanes import Lane, Lanes, Next, Pool, Q
 from tgbelt_core.consumer.membership import Member
-from tgbelt_core.consumer.reader import Fields, Reader
-from tgbelt_core.errors import Expelled
-from tgbelt_core.redis.store import Store, pairs
+from tgbelt_core.consumer.reader import Entries, Reader
+from tgbelt_core.entries import Denial, Held, InputEntry, OutputEntry
+from tgbelt_core.errors import Expelled, Unavailable
+from tgbelt_core.redis.store import Store
+
+E = TypeVar("E", InputEntry, OutputEntry)
+_E_in = TypeVar("_E_in", contravariant=True)
 
 log = logging.getLogger("tgbelt")
 
@@ -26,62 +31,66 @@ POLL = 0.2
 SWEEP = 2.0
 
 
-class Role(Protocol):
+class Role(Protocol[_E_in, Q]):
     """Lasts as long as one membership."""
 
-    def arrive(self, partition: int, entry: Entry, fields: Fields) -> None:
-        """Put a new entry in its lane, with `Consumer.add`."""
+    def arrive(self, partition: int, entry: _E_in, fresh: bool) -> None:
+        """Put a new entry in its lane, with `Consumer.add`. `fresh` is as for `Queued`."""
 
-    async def turn(self, lane: Lane) -> Next:
+    async def turn(self, lane: Lane[Q]) -> Next:
         """Work on the lane's oldest entry."""
 
-    def hear(self, message: Fields) -> None:
-        """Something was rung on this member's bell."""
+    def hear(self, message: bell.Message) -> None: ...
 
     async def run(self) -> None:
         """The role's own background work. Cancelled when the membership ends."""
 
 
-class Consumer:
-    def __init__(self, store: Store, group: str) -> None:
+def after(denial: Denial | None) -> Next:
+    """How a turn ends, given what the fence said to its last write."""
+    return Next.LOST if denial is Denial.LOST else Next.DONE
+
+
+class Consumer(Generic[E, Q]):
+    """`E` is the type of the group's entries, and `Q` what its role remembers of each."""
+
+    def __init__(self, store: Store, group: str, entry_type: type[E]) -> None:
         self.member = Member(store, group)
-        self.lanes = Lanes(self._start)
+        self.lanes: Lanes[Q] = Lanes(self._start)
         self.reader = Reader(self.member, arrive=self._arrive, forget=self._forget, hear=self._hear)
-        self._role: Role
+        self._entry_type: type[E] = entry_type
+        self._role: Role[E, Q]
         self._take = self.member.batcher("consumer/take")
-        self._ring = self.member.batcher("consumer/ring")
         self._loop = asyncio.get_running_loop()
         self._turns: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = self._loop.create_future()
-        self._filling: set[Pool] = set()
+        self._filling: set[Pool[Q]] = set()
         self._to_return: set[int] = set()
         self._must_return = asyncio.Event()
         self.closed = False
 
-    def add(self, partition: int, name: bytes, entry: Entry, pool: Pool) -> Lane | None:
+    def add(self, partition: int, name: str, queued: Q, pool: Pool[Q]) -> Lane[Q] | None:
         self._filling.add(pool)
-        return self.lanes.add(partition, name, entry, pool)
+        return self.lanes.add(partition, name, queued, pool)
 
-    def add_beside(self, partition: int, entry: Entry, pool: Pool) -> None:
-        """Give an entry with a deadline a lane of its own."""
-        self.add(partition, b"!" + entry.id, entry, pool)
-
-    def park(self, lane: Lane, seconds: float = POLL) -> Next:
+    def park(self, lane: Lane[Q], seconds: float = POLL) -> Next:
         self._loop.call_later(seconds, self.lanes.wake, lane)
         return Next.PARKED
 
-    async def take(self, partition: int, entry: Entry) -> Fields | Next:
-        """Claim an entry and give its fields; DONE if it is finished, PARKED if another process holds it."""
-        status, fields = await self._take.submit((str(partition), entry.id), entry.size)
-        if status == b"taken":
-            return pairs(fields)
-        return Next.DONE if status == b"gone" else Next.PARKED
+    async def take(self, partition: int, queued: Q) -> E | Held | None:
+        """Claim an entry and read it whole. None if it is finished."""
+        return await self._take.submit((str(partition), queued.id), self._read_taken, queued.size)
 
-    async def ring(self, member: str | bytes, message: dict[Any, Any]) -> None:
-        """Wake a member's reader, and pass `message` to its role."""
-        await self._ring.submit((member, [part for pair in message.items() for part in pair]))
+    def _read_taken(self, op: tuple[str, str], reply: list[Any]) -> E | Held | None:
+        _, entry_id = op
+        match reply:
+            case b"taken", fields:
+                return self._entry_type.read(entry_id, fields)
+            case b"held", holder:
+                return Held(holder.decode())
+        return None
 
-    async def run(self, role: Role, stop: anyio.Event, ready: Callable[[Member], None]) -> None:
+    async def run(self, role: Role[E, Q], stop: anyio.Event, ready: Callable[[Member], None]) -> None:
         """Work until `stop` is set and the turns have ended. Raises `Expelled`, in an exception group."""
         self._role = role
         try:
@@ -92,6 +101,7 @@ class Consumer:
                 tasks.cancel_scope.cancel()
         finally:
             self.closed = True
+            # An expulsion may well be the inputs' fault. The end of the grace is not.
             cut_short = [(lane.partition, lane.queue[0].id) for lane in self.lanes.running if stop.is_set()]
             for turn in self._turns:
                 turn.cancel()
@@ -100,7 +110,7 @@ class Consumer:
             with anyio.CancelScope(shield=True):
                 await self.member.leave(cut_short)
 
-    async def _work(self, role: Role, ready: Callable[[Member], None]) -> None:
+    async def _work(self, role: Role[E, Q], ready: Callable[[Member], None]) -> None:
         await self.member.join()
         async with anyio.create_task_group() as tasks:
             for job in (self.reader.run, self._keep_returning, self._keep_sweeping, role.run):
@@ -117,14 +127,13 @@ class Consumer:
             while self._turns:
                 await asyncio.wait(self._turns)
 
-    def _arrive(self, partition: int, entries: list[tuple[bytes, list[bytes]]], fresh: bool) -> None:
-        for entry_id, flat in entries:
-            # The payload is the last field of every entry.
-            self._role.arrive(partition, Entry(entry_id, len(flat[-1]), fresh), pairs(flat))
+    def _arrive(self, partition: int, entries: Entries, fresh: bool) -> None:
+        for entry_id, fields in entries:
+            self._role.arrive(partition, self._entry_type.read(entry_id.decode(), fields), fresh)
         while self._filling:
             self.lanes.fill(self._filling.pop())
 
-    def _hear(self, message: Fields) -> None:
+    def _hear(self, message: bell.Message) -> None:
         self._role.hear(message)
 
     def _forget(self, partition: int) -> None:
@@ -133,15 +142,14 @@ class Consumer:
             self._to_return.add(partition)
             self._must_return.set()
 
-    def _start(self, lane: Lane) -> None:
+    def _start(self, lane: Lane[Q]) -> None:
         # A plain task costs a fraction of a task group's child; `run` cancels and awaits them all.
         if not self.closed:
             self._turns.add(self._loop.create_task(self._turn(lane)))
 
-    async def _turn(self, lane: Lane) -> None:
+    async def _turn(self, lane: Lane[Q]) -> None:
         try:
             how = await self._role.turn(lane)
-            self.reader.moved_on.add(lane.name)
             ours = lane.partition in self.reader.views
             if how is Next.LOST:
                 self.reader.reset(lane.partition)
@@ -192,13 +200,14 @@ class Consumer:
 async def consume(
     store: Store,
     group: str,
-    make_role: Callable[[Consumer], Role],
+    entry_type: type[E],
+    make_role: Callable[[Consumer[E, Q]], Role[E, Q]],
     stop: anyio.Event,
     ready: Callable[[Member], None],
 ) -> None:
     """Be a member of `group` until `stop` is set, joining again under a new name if expelled."""
     while not stop.is_set():
-        consumer = Consumer(store, group)
+        consumer: Consumer[E, Q] = Consumer(store, group, entry_type)
         try:
             await consumer.run(make_role(consumer), stop, ready)
         except* Expelled:
@@ -207,3 +216,16 @@ async def consume(
             if not stop.is_set():
                 # Redis may have come back empty.
                 await store.persist(store.open)
+
+
+async def await_upgrade(store: Store) -> None:
+    """A member's first step after `Store.open`: wait until no process of an earlier format is running."""
+    reason = ""
+    while True:
+        try:
+            return await store.upgrade()
+        except Unavailable as error:
+            if reason != str(error):
+                reason = str(error)
+                log.warning("waiting to upgrade", extra={"reason": reason})
+            await anyio.sleep(POLL)

@@ -7,11 +7,12 @@
 -- Flags    allow-oom
 -- Uses     fence
 local PAGE = 1000
-local version = call("HGET", ME, "version")
-if not version then return EXPELLED end
-if tonumber(version) ~= args.version or call("HGET", LEASES, args.p) == args.member then return "stale" end
+local version = call("HGET", fence.me, "version")
+if not version then return fence.EXPELLED end
+local has_lease = call("HGET", keys.leases(args.group), args.p) == args.member
+if has_lease or tonumber(version) ~= args.version then return "stale" end
 
-local stream, keep, claim_args = STREAM .. args.p, {}, {}
+local stream, keep, claim_args = fence.stream(args.p), {}, {}
 for _, id in ipairs(args.keep) do keep[id] = true end
 local page = redis.pcall("XPENDING", stream, args.group, "(" .. args.cursor, "+", PAGE, args.member)
 for _, pending in ipairs(page) do

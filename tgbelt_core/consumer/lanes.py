@@ -7,25 +7,33 @@ pool, which caps how many run at once. A lane that waits for something is parked
 from collections import deque
 from collections.abc import Callable, MutableSequence
 from enum import Enum, auto
-from typing import Any
+from typing import Generic, TypeVar
 
 # Turns stop being started while this many bytes of payload are in use in one pool.
 POOL_BYTES = 24 << 20
 
 
-class Entry:
-    """What is remembered of a stream entry. Its payload stays in Redis until its turn."""
+class Queued:
+    """What is remembered of a stream entry. Its payload stays in Redis until its turn.
 
-    __slots__ = ("fresh", "id", "loaded", "note", "size")
+    A role subclasses it for what else it wants to remember.
+    """
 
-    def __init__(self, entry_id: bytes, size: int, fresh: bool) -> None:
+    __slots__ = ("fresh", "id", "size")
+
+    def __init__(self, entry_id: str, size: int, fresh: bool) -> None:
         self.id = entry_id
         self.size = size
         # Whether it was first delivered to us, so that nobody can have begun it.
         self.fresh = fresh
-        # The role's: what it has of the entry already, and what else it wants to remember.
-        self.loaded: Any = None
-        self.note: Any = None
+
+
+Q = TypeVar("Q", bound=Queued)
+
+
+def beside(entry_id: str) -> str:
+    """The name of a lane of one entry, which therefore waits for no other."""
+    return f"!{entry_id}"
 
 
 class Next(Enum):
@@ -37,21 +45,17 @@ class Next(Enum):
     LOST = auto()  # Redis does not count the entry as ours
 
 
-class Pool:
+class Pool(Generic[Q]):
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.running = 0
         self.bytes = 0
-        self.ready: deque[Lane] = deque()
+        self.ready: deque[Lane[Q]] = deque()
         # Lanes that have had no turn yet.
-        self.new: deque[Lane] = deque()
+        self.new: deque[Lane[Q]] = deque()
         self._turn = 0
 
-    def has_room(self) -> bool:
-        """Whether one more lane would start at once."""
-        return self.running + len(self.ready) + len(self.new) < self.limit and self.bytes < POOL_BYTES
-
-    def pop(self) -> "Lane":
+    def pop(self) -> "Lane[Q]":
         """In rotation: the lane that has waited longest, the oldest new one, and the newest.
 
         So nobody starves, and someone who writes now need not wait out a backlog.
@@ -62,32 +66,31 @@ class Pool:
         return self.new.pop() if self._turn == 2 else self.new.popleft()
 
 
-class Lane:
-    __slots__ = ("dropped", "home", "name", "note", "parked", "partition", "pool", "queue", "taken")
+class Lane(Generic[Q]):
+    __slots__ = ("__weakref__", "dropped", "home", "name", "parked", "partition", "pool", "queue", "taken")
 
-    def __init__(self, partition: int, name: bytes, pool: Pool) -> None:
+    def __init__(self, partition: int, name: str, pool: Pool[Q]) -> None:
         self.partition = partition
         self.name = name
         self.home = pool
         self.pool = pool  # a turn may change it, for the present entry
-        self.queue: MutableSequence[Entry] = []
-        self.taken: list[Entry] | None = None  # during a turn: the oldest entry, and any that the turn adds
+        self.queue: MutableSequence[Q] = []
+        self.taken: list[Q] | None = None  # during a turn: the oldest entry, and any that the turn adds
         self.parked = False
         self.dropped = False
-        self.note: Any = None  # the role's
 
 
-class Lanes:
+class Lanes(Generic[Q]):
     """`start` begins a lane's turn, whose end must be reported to `end`."""
 
-    def __init__(self, start: Callable[[Lane], None]) -> None:
+    def __init__(self, start: Callable[[Lane[Q]], None]) -> None:
         self._start = start
-        self._lanes: dict[int, dict[bytes, Lane]] = {}
+        self._lanes: dict[int, dict[str, Lane[Q]]] = {}
         # The lanes in a turn, each with the pool whose room it takes and the bytes that it counts for.
-        self.running: dict[Lane, tuple[Pool, int] | None] = {}
+        self.running: dict[Lane[Q], tuple[Pool[Q], int] | None] = {}
         self.entries = 0
 
-    def add(self, partition: int, name: bytes, entry: Entry, pool: Pool) -> Lane | None:
+    def add(self, partition: int, name: str, entry: Q, pool: Pool[Q]) -> Lane[Q] | None:
         """Gives the lane, or None if the entry is in a turn already."""
         lanes = self._lanes.setdefault(partition, {})
         lane = lanes.get(name)
@@ -103,7 +106,7 @@ class Lanes:
         self.entries += 1
         return lane
 
-    def fill(self, pool: Pool) -> None:
+    def fill(self, pool: Pool[Q]) -> None:
         """Start turns while the pool has room."""
         while (pool.ready or pool.new) and pool.running < pool.limit and pool.bytes < POOL_BYTES:
             lane = pool.pop()
@@ -115,7 +118,7 @@ class Lanes:
                 self.running[lane] = (pool, head.size)
                 self._start(lane)
 
-    def make_room(self, lane: Lane) -> None:
+    def make_room(self, lane: Lane[Q]) -> None:
         """Let another turn begin, though this one has not quite ended."""
         if room := self.running[lane]:
             self.running[lane] = None
@@ -124,7 +127,7 @@ class Lanes:
             pool.bytes -= size
             self.fill(pool)
 
-    def end(self, lane: Lane, how: Next, *, keep: bool) -> None:
+    def end(self, lane: Lane[Q], how: Next, *, keep: bool) -> None:
         """`keep` is false if the partition is no longer ours."""
         self.make_room(lane)
         del self.running[lane]
@@ -142,10 +145,13 @@ class Lanes:
             lane.pool.ready.append(lane)
             self.fill(lane.pool)
 
-    def wake(self, lane: Lane, *, first: bool = False) -> None:
+    def wake(self, lane: Lane[Q], *, first: bool = False) -> None:
         if lane.parked and not lane.dropped:
             lane.parked = False
-            (lane.pool.ready.appendleft if first else lane.pool.ready.append)(lane)
+            if first:
+                lane.pool.ready.appendleft(lane)
+            else:
+                lane.pool.ready.append(lane)
             self.fill(lane.pool)
 
     def forget(self, partition: int) -> None:
@@ -157,12 +163,12 @@ class Lanes:
                 self.entries -= len(lane.queue) - len(lane.taken)
                 lane.queue = list(lane.taken)
 
-    def in_turn(self, partition: int) -> list[bytes]:
+    def in_turn(self, partition: int) -> list[str]:
         return [
             entry.id for lane in self.running if lane.partition == partition for entry in lane.taken or ()
         ]
 
-    def _drop(self, lane: Lane) -> None:
+    def _drop(self, lane: Lane[Q]) -> None:
         self.entries -= len(lane.queue)
         lane.queue = []
         lane.dropped = True

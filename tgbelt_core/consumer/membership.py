@@ -19,9 +19,6 @@ from tgbelt_core.errors import Expelled, Unavailable
 from tgbelt_core.redis.batch import Batcher
 from tgbelt_core.redis.store import Store
 
-WORKERS = "workers"
-DISPATCHERS = "dispatchers"
-
 
 class Member:
     def __init__(self, store: Store, group: str) -> None:
@@ -35,7 +32,7 @@ class Member:
         self._safe_until = 0.0
         self._stopped = threading.Event()
         self._sequence = itertools.count(1)
-        self._batchers: list[Batcher] = []
+        self._batchers: list[Batcher[Any]] = []
 
     def args(self, **more: Any) -> dict[str, Any]:
         """The arguments of one script call. Its number lets Redis tell a resend from a new call."""
@@ -46,8 +43,9 @@ class Member:
         args = self.args(**more)
         return await self.store.persist(lambda: self.store.run(script, args))
 
-    def batcher(self, script: str, coming: Callable[[], int] | None = None, **more: Any) -> Batcher:
-        self._batchers.append(batcher := Batcher(lambda ops: self.run(script, ops=ops, **more), coming))
+    def batcher(self, script: str, coming: Callable[[], int] | None = None, **more: Any) -> Batcher[Any]:
+        batcher: Batcher[Any] = Batcher(lambda ops: self.run(script, ops=ops, **more), coming)
+        self._batchers.append(batcher)
         return batcher
 
     def is_safe(self) -> bool:
@@ -62,7 +60,7 @@ class Member:
         """Hand our leases to the others."""
         await self.store.persist(lambda: self._beat(self.store, draining=True))
 
-    async def leave(self, cut_short: Sequence[tuple[int, bytes]] = ()) -> None:
+    async def leave(self, cut_short: Sequence[tuple[int, str]] = ()) -> None:
         """`cut_short` are the entries whose turns we ended ourselves, which is not held against them."""
         self._stopped.set()
         for batcher in self._batchers:

@@ -1,56 +1,54 @@
 -- Read a member's bell and its partitions, if its leases are those that it believes.
 --
 -- Args     member, group, seq, version, bell (the last id heard),
---          states (whether to give them),
 --          scan: {partition, last id seen} to read from the pending list, live: partitions to read from the stream
--- Returns  {now, bell entries, version, leases, scanned, fresh, whether more is waiting, states}
+-- Returns  {now, bell entries, version, leases, scanned, fresh, whether more is waiting}
 --            leases   {partition, epoch}, only when the version differs; then nothing was read
 --            scanned  {partition, entries, cursor, whether the pending list has ended}
 --            fresh    {stream, entries}
---            states   lane, state, ...: for fresh inputs to which begin.lua would add nothing else
 --          "reset"  the caller must read its pending lists again
 -- Resend   safe: it reads nothing and says "reset", since the first reply was lost
 -- Flags    allow-oom
--- Uses     fence, marks, groups
+-- Uses     fence, groups
 
 -- Many times a batch of turns, so that reading soon gets past a backlog to the lanes behind it.
 local MAX_ENTRIES, MAX_BYTES = 4096, 2 * 1024 * 1024
 -- XREADGROUP cannot be told a size, so it is asked for a little at a time.
 local STREAMS_A_STEP, COUNT = 16, 8
 
-local mine = call("HMGET", ME, "version", "read")
-if not mine[1] then return EXPELLED end
-if args.seq <= (tonumber(mine[2]) or 0) then return "reset" end
-call("HSET", ME, "read", args.seq)
+local version, last_seq = unpack(call("HMGET", fence.me, "version", "read"))
+if not version then return fence.EXPELLED end
+if args.seq <= (tonumber(last_seq) or 0) then return "reset" end
+call("HSET", fence.me, "read", args.seq)
 
-local bell = PREFIX .. "bell:" .. args.member
+local bell = keys.bell(args.member)
 local bells = call("XRANGE", bell, "(" .. args.bell, "+", "COUNT", MAX_ENTRIES)
 if bells[1] then call("XTRIM", bell, "MINID", args.bell) end
 
-local version = tonumber(mine[1])
+version = tonumber(version)
 if version ~= args.version then
   local leases = {}
-  for field, epoch in pairs(to_map(call("HGETALL", ME))) do
+  for field, epoch in pairs(to_map(call("HGETALL", fence.me))) do
     if field:find("^epoch:") then leases[#leases + 1] = { tonumber(field:sub(7)), tonumber(epoch) } end
   end
-  return { clock(), bells, version, leases, {}, {}, 1, {} }
+  return { clock(), bells, version, leases, {}, {}, 1 }
 end
 
 local count, bytes = 0, 0
 local function has_room() return count < MAX_ENTRIES and bytes < MAX_BYTES end
-local function tally(fields) count, bytes = count + 1, bytes + #fields[#fields] end
+local function tally(fields) count, bytes = count + 1, bytes + entry_size(fields) end
 
 local function make_group(p)
-  call("XGROUP", "CREATE", STREAM .. p, args.group, 0, "MKSTREAM")
+  call("XGROUP", "CREATE", fence.stream(p), args.group, 0, "MKSTREAM")
   if args.group ~= "workers" then return end
   -- The old group's XACKs were the record of which inputs have an outcome. The outcomes say the same.
   local cursor = "-"
   repeat
-    local page = call("XRANGE", PREFIX .. "out:" .. p, cursor, "+", "COUNT", 100)
+    local page = call("XRANGE", keys.outputs(p), cursor, "+", "COUNT", 100)
     for _, entry in ipairs(page) do
       local out = to_map(entry[2])
       if out.part == "outcome" and out.input then
-        for id in out.input:gmatch("%S+") do call("HSET", marks_key(p, id), "committed", 1) end
+        for id in out.input:gmatch("%S+") do call("HSET", keys.marks(p, id), "committed", 1) end
       end
       cursor = "(" .. entry[1]
     end
@@ -60,9 +58,9 @@ end
 local scanned = {}
 for _, scan in ipairs(args.scan) do
   if not has_room() then break end
-  local p, cursor = scan[1], scan[2]
-  local stream, entries = STREAM .. p, {}
-  if not last_delivered(stream, args.group) then make_group(p) end
+  local p, cursor = unpack(scan)
+  local stream, entries = fence.stream(p), {}
+  if not groups.last_delivered(stream, args.group) then make_group(p) end
   local page = call("XPENDING", stream, args.group, "(" .. cursor, "+", 256)
   local finished = #page < 256
   for _, pending in ipairs(page) do
@@ -77,15 +75,15 @@ for _, scan in ipairs(args.scan) do
       tally(fields)
     else
       call("XACK", stream, args.group, cursor)
-      drop_entry_marks(p, cursor)
+      fence.forget(p, cursor)
     end
   end
-  if finished then cursor = last_delivered(stream, args.group) end
+  if finished then cursor = groups.last_delivered(stream, args.group) end
   scanned[#scanned + 1] = { p, entries, cursor, finished and 1 or 0 }
 end
 
 local fresh, queue, next_up = {}, {}, 1
-for i, p in ipairs(args.live) do queue[i] = STREAM .. p end
+for i, p in ipairs(args.live) do queue[i] = fence.stream(p) end
 while next_up <= #queue and has_room() do
   local streams = math.min(STREAMS_A_STEP, #queue - next_up + 1)
   local tail = {}
@@ -103,23 +101,5 @@ while next_up <= #queue and has_room() do
   end
 end
 
-local function states_of_fresh()
-  local states, known, marks, size = {}, {}, {}, 0
-  for _, found in ipairs(fresh) do
-    local marks_prefix = marks_key(found[1]:sub(#STREAM + 1), "")
-    for _, entry in ipairs(found[2]) do
-      marks[#marks + 1] = marks_prefix .. entry[1]
-      local lane = entry[2][3] == "lane" and entry[2][4]
-      if lane and not known[lane] and size < MAX_BYTES then
-        local state = call("GET", PREFIX .. "state:" .. lane) or ""
-        known[lane], size = true, size + #state
-        states[#states + 1], states[#states + 2] = lane, state
-      end
-    end
-  end
-  -- A fresh input has marks only if it was a dead letter, or its group was made again.
-  return marks[1] and call("EXISTS", unpack(marks)) == 0 and states
-end
-
 local more = next_up <= #queue and 1 or 0
-return { clock(), bells, version, {}, scanned, fresh, more, args.states and states_of_fresh() or {} }
+return { clock(), bells, version, {}, scanned, fresh, more }

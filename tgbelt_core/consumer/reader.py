@@ -9,10 +9,15 @@ from dataclasses import dataclass
 
 import anyio
 
-from tgbelt_core.consumer.membership import WORKERS, Member
-from tgbelt_core.redis.store import id_time, pairs
+from tgbelt_core import keys
+from tgbelt_core.consumer import bell
+from tgbelt_core.consumer.membership import Member
+from tgbelt_core.entries import id_time
+from tgbelt_core.redis.link import Command
+from tgbelt_core.redis.replies import Flat
 
-Fields = dict[bytes, bytes]
+# Each entry's id and fields, as Redis lists them.
+Entries = list[tuple[bytes, Flat]]
 
 BLOCK_MS = 1000
 # After a read this large the next is unlikely to be empty, and the doorbell would only cost time.
@@ -22,7 +27,7 @@ BUSY = 16
 @dataclass
 class _View:
     epoch: int
-    key: bytes
+    key: str
     cursor: bytes = b"0-0"
     scanning: bool = True
 
@@ -32,15 +37,15 @@ class Reader:
         self,
         member: Member,
         *,
-        arrive: Callable[[int, list[tuple[bytes, list[bytes]]], bool], None],
+        arrive: Callable[[int, Entries, bool], None],
         forget: Callable[[int], None],
-        hear: Callable[[Fields], None],
+        hear: Callable[[bell.Message], None],
     ) -> None:
         self._member = member
         self._store = member.store
         self._arrive, self._forget, self._hear = arrive, forget, hear
-        self._stream = self._store.key("in:" if member.group == WORKERS else "out:").encode()
-        self._bell = self._store.key(f"bell:{member.name}")
+        self._stream = keys.inputs if member.group == keys.WORKERS else keys.outputs
+        self._bell = self._store.key(keys.bell(member.name))
         self._bell_cursor = b"0-0"
         self._generation = self._store.link.generation
         self._busy = True
@@ -50,12 +55,6 @@ class Reader:
         self.views: dict[int, _View] = {}
         # Names the set of leases that `views` reflects.
         self.version = -1
-        # A worker sets this while it has room to start what arrives.
-        self.wants_states = False
-        # During `arrive`: the states that came with the entries, but for lanes that have moved on since.
-        self.states: Fields = {}
-        # The lanes whose turn ended while the read was on its way.
-        self.moved_on: set[bytes] = set()
 
     async def run(self) -> None:
         while True:
@@ -75,7 +74,7 @@ class Reader:
     def has_read(self, partition: int, until: int) -> bool:
         """Whether every entry added before `until`, by Redis's clock, has arrived."""
         view = self.views.get(partition)
-        return view is not None and max(self._complete_at, id_time(view.cursor)) >= until
+        return view is not None and max(self._complete_at, id_time(view.cursor.decode())) >= until
 
     async def _read(self) -> None:
         views = self.views.copy()
@@ -87,28 +86,27 @@ class Reader:
         args = self._member.args(
             version=self.version,
             bell=self._bell_cursor,
-            states=self.wants_states,
             scan=[(p, views[p].cursor) for p in order if views[p].scanning],
             live=[p for p in order if not views[p].scanning],
         )
-        doorbell = None
+        doorbell: Command | None = None
         if not self._busy:
-            keys = [self._bell, *(view.key for view in views.values())]
+            streams = [self._bell, *(view.key for view in views.values())]
             cursors = [self._bell_cursor, *(view.cursor for view in views.values())]
-            doorbell = ("XREAD", "COUNT", 1, "BLOCK", BLOCK_MS, "STREAMS", *keys, *cursors)
+            doorbell = ("XREAD", "COUNT", 1, "BLOCK", BLOCK_MS, "STREAMS", *streams, *cursors)
         self._busy = True
-        self.moved_on.clear()
         try:
-            reply = await self._store.run("consumer/read", args, after=doorbell)  # type: ignore[arg-type]
+            reply = await self._store.run("consumer/read", args, after=doorbell)
         except Exception:
             self._reset_all()
             raise
         if reply == b"reset" or self._generation != self._store.link.generation:
             self._reset_all()
             return
-        now, bells, version, leases, scanned, fresh, more, states = reply
+        now, bells, version, leases, scanned, fresh, more = reply
         for self._bell_cursor, fields in bells:
-            self._hear(pairs(fields))
+            if message := bell.read(fields):
+                self._hear(message)
         if version != self.version:
             self.version = version
             self._follow({} if self._stopped else dict(leases))
@@ -118,16 +116,12 @@ class Reader:
             if (view := views[partition]) is self.views.get(partition):
                 view.cursor, view.scanning = cursor, not finished
                 self._arrive(partition, entries, False)
-        self.states = pairs(states)
-        for lane in self.moved_on:
-            self.states.pop(lane, None)
         for key, entries in fresh:
-            partition = int(key[len(self._stream) :])
+            partition = keys.partition_in(key.decode())
             if (view := views[partition]) is self.views.get(partition):
                 view.cursor = entries[-1][0]
                 count += len(entries)
                 self._arrive(partition, entries, True)
-        self.states = {}
         unfinished = more or any(view.scanning for view in self.views.values()) or bool(scanned)
         if not unfinished:
             self._complete_at = now
@@ -148,5 +142,5 @@ class Reader:
                 self._forget(partition)
         for partition, epoch in leases.items():
             if partition not in self.views:
-                self.views[partition] = _View(epoch, b"%s%d" % (self._stream, partition))
+                self.views[partition] = _View(epoch, self._store.key(self._stream(partition)))
                 self._complete_at = 0

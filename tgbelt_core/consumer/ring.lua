@@ -6,7 +6,8 @@
 -- Flags    allow-oom
 local replies = {}
 for i, op in ipairs(args.ops) do
-  call("XADD", PREFIX .. "bell:" .. op[1], "NOMKSTREAM", "*", unpack(op[2]))
+  local member, fields = unpack(op)
+  call("XADD", keys.bell(member), "NOMKSTREAM", "*", unpack(fields))
   replies[i] = 1
 end
 return replies

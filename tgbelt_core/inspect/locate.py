@@ -1,25 +1,61 @@
-"""Say in words what an unfinished input or output is waiting for.
+"""Say where an entry is on the belt and what it waits for, or how it ended.
 
 These are several reads and not one instant, so an entry that is moving may be a step further by now.
 """
 
-import json
-from urllib.parse import quote
+from dataclasses import dataclass
 
-from tgbelt_core import effects
-from tgbelt_core.consumer.membership import DISPATCHERS, WORKERS
-from tgbelt_core.effects import Mark, StoredEffect
+from tgbelt_core import effects, keys
+from tgbelt_core.effects import StoredEffect
+from tgbelt_core.entries import OutputEntry, position
 from tgbelt_core.inspect.search import Hit
-from tgbelt_core.inspect.status import Snapshot, decoded, pause_of, text
-from tgbelt_core.redis.store import Store, pairs, position
+from tgbelt_core.inspect.status import Snapshot, pause_of
+from tgbelt_core.keys import DISPATCHERS, WORKERS
+from tgbelt_core.marks import Mark, Marks
+from tgbelt_core.redis.replies import Flat, decoded, pairs, text
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram.scopes import scope_of
+
+RETRIED = "its dead letter was retried"
+_ENDINGS = {
+    "noop": "finished: no handler took it",
+    "retried": RETRIED,
+    "dropped": "its dead letter was dropped",
+}
 
 
-class Whereabouts:
+@dataclass(frozen=True)
+class Place:
+    """`state` is queued, handling, handled, sending, paused, dead or finished."""
+
+    hit: Hit
+    state: str
+    words: str
+    # The entry's own, message text included.
+    fields: dict[str, str]
+
+
+class Locator:
     def __init__(self, store: Store, belt: Snapshot) -> None:
         self._store, self._belt = store, belt
 
-    async def of_input(self, hit: Hit, ahead: list[Hit]) -> tuple[str, str]:
-        """Its state and the words for it. `ahead` are its lane's earlier inputs, in order."""
+    async def place(self, hit: Hit, flat: Flat, known: list[Hit]) -> Place:
+        """`flat` is the entry, and `known` has those that are ahead of it in its lane."""
+        fields = decoded(flat)
+        before = known[: known.index(hit)] if hit in known else []
+        ahead = [other for other in before if other.stream == hit.stream and other.lane == hit.lane]
+        match keys.side_of(hit.stream):
+            case keys.IN:
+                state, words = await self._of_input(hit, ahead)
+            case keys.OUT:
+                state, words = await self._of_output(hit, OutputEntry.read(hit.id, flat), len(ahead))
+            case keys.DEAD:
+                state, words = "dead", f"dead letter: {fields.get('reason', '')}"
+            case _:
+                state, words = "finished", _ending(fields)
+        return Place(hit, state, words, fields)
+
+    async def _of_input(self, hit: Hit, ahead: list[Hit]) -> tuple[str, str]:
         if await self._is_handled(hit):
             return "handled", "handled; its outcome is not finished"
         live = [member.name for member in self._belt.live(WORKERS)]
@@ -35,32 +71,30 @@ class Whereabouts:
             return "queued", f"{queued}; being taken over from {holder}"
         return "queued", f"{queued}; no worker has read this far yet"
 
-    async def of_output(self, hit: Hit, fields: dict[str, str], ahead: int) -> tuple[str, str]:
+    async def _of_output(self, hit: Hit, output: OutputEntry, ahead: int) -> tuple[str, str]:
         try:
-            effect, mark = await self._next_effect(hit, fields)
-            chat = json.loads(bytes(effect.params)).get("chat_id") if effect else None
-        except (ValueError, AttributeError):
+            effect, mark = await self._next_effect(hit, output)
+            scope = effect and scope_of(effects.decode_params(effect.params), output.lane)
+        except ValueError:
             return "sending", "its output is unreadable, and will become a dead letter"
         what = effect.method if effect else "an outcome with nothing left to send"
         live = self._belt.live(DISPATCHERS)
         holder = await self._holder(hit, DISPATCHERS)
-        scope = f"lane:{hit.lane}" if chat is None else quote(str(chat).lower(), safe="@")
+        halts = [each.halted for each in live if each.halted and holder in (None, each.name)]
         if not live:
             why = "waits: no dispatcher is running"
         elif mark and mark.status == "started":
             why = f"is being sent by {holder}"
-        elif halted := next(
-            (each.halted for each in live if each.halted and holder in (None, each.name)), None
-        ):
-            why = f"waits: sending is halted ({halted})"
-        elif effect and (pause := await pause_of(self._store, scope)):
+        elif halts:
+            why = f"waits: sending is halted ({halts[0]})"
+        elif scope and (pause := await pause_of(self._store, scope)):
             return (
                 "paused",
                 f"{what} waits: chat {scope} is paused for {pause.seconds:.0f} s more ({pause.reason})",
             )
         elif mark and mark.detail:
             why = f"will be tried again ({mark.detail})"
-        elif ahead and fields.get("part") != "urgent":
+        elif ahead and not output.overtakes:
             why = f"is queued behind {ahead:,} in its lane"
         elif holder:
             why = f"waits in {holder} for a rate permit or a free connection"
@@ -68,16 +102,17 @@ class Whereabouts:
             why = "waits: no dispatcher has read this far yet"
         return "sending", f"{what} {why}"
 
-    async def _next_effect(self, hit: Hit, fields: dict[str, str]) -> tuple[StoredEffect | None, Mark | None]:
-        owner = fields.get("input", "").partition(" ")[0] or f"out-{hit.id}"
-        key = self._store.key(f"marks:{hit.stream.removeprefix('out:')}:{owner}")
-        marks = pairs(await self._store.command("HGETALL", key))
-        for effect in effects.decode(fields.get("effects", "")):
-            found = marks.get(b"%d" % effect.n)
-            mark = Mark.parse(found, b"") if found else None
+    async def _next_effect(self, hit: Hit, output: OutputEntry) -> tuple[StoredEffect | None, Mark | None]:
+        marks = await self._marks(hit, output.marks_owner)
+        for effect in effects.of(output):
+            mark = marks.effects.get(effect.n)
             if not (mark and mark.settled):
                 return effect, mark
         return None, None
+
+    async def _marks(self, hit: Hit, owner: str) -> Marks:
+        key = self._store.key(keys.marks(keys.partition_in(hit.stream), owner))
+        return Marks.read(await self._store.command("HGETALL", key))
 
     async def _delivered(self, hit: Hit, group: str) -> bool:
         for info in map(pairs, await self._store.command("XINFO", "GROUPS", self._store.key(hit.stream))):
@@ -95,7 +130,9 @@ class Whereabouts:
         return await self._delivered(hit, WORKERS) and not await self._holder(hit, WORKERS)
 
 
-async def fields_of(store: Store, hit: Hit) -> dict[str, str] | None:
-    """None if the entry has finished since it was found."""
-    found = await store.command("XRANGE", store.key(hit.stream), hit.id, hit.id)
-    return decoded(found[0][1]) if found else None
+def _ending(line: dict[str, str]) -> str:
+    if line["result"] in _ENDINGS and not line["effects"]:
+        return _ENDINGS[line["result"]]
+    handler = f" ({line['handler']})" if line["handler"] else ""
+    took = f" in {int(line['total_ms']):,} ms" if line["total_ms"] else ""
+    return f"finished{took}: {line['result']}{handler}; {line['effects'] or 'nothing was sent'}"

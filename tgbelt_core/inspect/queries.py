@@ -1,6 +1,6 @@
 """Single questions about a belt and its Redis. None of them changes anything."""
 
-from tgbelt_core.consumer.membership import WORKERS
+from tgbelt_core import keys
 from tgbelt_core.redis.store import Store
 
 
@@ -18,13 +18,13 @@ async def memory(store: Store) -> tuple[int, int]:
 
 async def has_bot(store: Store) -> bool:
     """Whether the belt belongs to a bot yet."""
-    return bool(await store.command("HEXISTS", store.key("meta"), "bot_id"))
+    return bool(await store.command("HEXISTS", store.key(keys.META), "bot_id"))
 
 
 async def handled_kinds(store: Store) -> set[str]:
     """The kinds of update that any worker handles, since a deploy mixes releases, or the last to join did."""
-    names = await store.command("SMEMBERS", store.key(f"members:{WORKERS}"))
+    names = await store.command("SMEMBERS", store.key(keys.members(keys.WORKERS)))
     kinds: set[str] = set()
-    for key in ["meta", *(f"member:{name.decode()}" for name in names)]:
+    for key in [keys.META, *(keys.member(name.decode()) for name in names)]:
         kinds.update((await store.command("HGET", store.key(key), "kinds") or b"").decode().split())
     return kinds

@@ -1,12 +1,17 @@
-"""A look at a small belt, for `tgbelt dev`: where its latest inputs are, and what a lane keeps."""
+"""The latest inputs of a small belt, each with all that became of it, for `tgbelt dev`."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from tgbelt_core import effects
-from tgbelt_core.redis.store import Store, id_time, pairs
+from tgbelt_core import keys
+from tgbelt_core.entries import id_time
+from tgbelt_core.inspect.locate import Locator, Place
+from tgbelt_core.inspect.search import Hit
+from tgbelt_core.inspect.status import snapshot
+from tgbelt_core.redis.replies import Flat, decoded
+from tgbelt_core.redis.store import Store
 
-_Entry = tuple[bytes, dict[str, str]]
+_ABOUT = ("update_id", "lane", "kind", "handler", "result", "effects", "total_ms")
 
 
 @dataclass
@@ -21,6 +26,7 @@ class Passage:
     kind: str = ""
     handler: str = ""
     result: str = ""
+    # What was sent; until it is done, what is waited for.
     effects: str = ""
     total_ms: str = ""
     traceback: str = ""
@@ -28,61 +34,59 @@ class Passage:
 
 async def passages(store: Store, count: int) -> list[Passage]:
     """Up to `count` entries of each stream, as passages in order of arrival."""
-    partitions = range((await store.meta()).partitions)
-    reads = [("XREVRANGE", store.key(name), "+", "-", "COUNT", count) for name in ("history", "dead")]
-    for p in partitions:
-        reads += [("XRANGE", store.key(f"{side}:{p}"), "-", "+", "COUNT", count) for side in ("in", "out")]
-    # One transaction, or an input that moves meanwhile would be seen twice or not at all.
-    history, dead, *streams = map(_entries, await store.link.exchange(("MULTI",), *reads, ("EXEC",)))
-
-    found = [_finished(*line) for line in reversed(history)]
-    for inputs, outputs in zip(streams[::2], streams[1::2], strict=True):
-        found += _unfinished(inputs, outputs)
-    tracebacks = {
-        (letter.get("update_id"), letter.get("lane"), letter.get("handler")): letter["traceback"]
-        for _, letter in reversed(dead)
-        if "traceback" in letter
-    }
-    for passage in found:
-        if passage.result.startswith("failed"):
-            first = passage.update_id.partition(" ")[0]
-            passage.traceback = tracebacks.get((first, passage.lane, passage.handler), "")
+    places = await _latest(store, count)
+    by_side: dict[str, list[Place]] = {side: [] for side in (keys.IN, keys.OUT, keys.DEAD, keys.HISTORY)}
+    for place in places:
+        by_side[keys.side_of(place.hit.stream)].append(place)
+    found = [_finished(line, by_side[keys.DEAD]) for line in reversed(by_side[keys.HISTORY])]
+    found += [_unfinished(entry, by_side[keys.OUT]) for entry in by_side[keys.IN]]
     return sorted(found, key=lambda passage: passage.arrived)
 
 
-async def state(store: Store, lane: str) -> str:
-    """The lane's state as JSON."""
-    stored: bytes | None = await store.command("GET", store.key(f"state:{lane}"))
-    return (stored or b"{}").decode(errors="replace")
+async def _latest(store: Store, count: int) -> list[Place]:
+    belt = await snapshot(store)
+    ended = [keys.HISTORY, keys.DEAD]
+    waiting = [stream(each.number) for each in belt.partitions for stream in (keys.inputs, keys.outputs)]
+    reads = [("XREVRANGE", store.key(name), "+", "-", "COUNT", count) for name in ended]
+    reads += [("XRANGE", store.key(name), "-", "+", "COUNT", count) for name in waiting]
+    # One transaction, or an input that moves meanwhile would be seen twice or not at all.
+    replies = await store.link.exchange(("MULTI",), *reads, ("EXEC",))
+    entries: dict[Hit, Flat] = {}
+    for stream, reply in zip(ended + waiting, replies, strict=True):
+        for entry_id, flat in reply:
+            fields = decoded(flat)
+            update_ids = tuple(fields.get("update_id", "").split())
+            entries[Hit(stream, entry_id.decode(), fields.get("lane", ""), update_ids)] = flat
+    locator, known = Locator(store, belt), [hit for hit in entries if hit.stream in waiting]
+    return [await locator.place(hit, flat, known) for hit, flat in entries.items()]
 
 
-def _entries(reply: list[tuple[bytes, list[bytes]]]) -> list[_Entry]:
-    return [
-        (entry_id, {name.decode(): value.decode(errors="replace") for name, value in pairs(flat).items()})
-        for entry_id, flat in reply
+def _about(place: Place) -> dict[str, str]:
+    return {name: place.fields.get(name, "") for name in _ABOUT}
+
+
+def _finished(line: Place, letters: list[Place]) -> Passage:
+    arrived = id_time(line.hit.id) - int(line.fields.get("total_ms") or 0)
+    passage = Passage(line.hit.id, "done", arrived, **_about(line))
+    if passage.result.startswith("failed"):
+        own = (line.hit.update_ids[:1], passage.lane, passage.handler)
+        for letter in letters:
+            if own == (letter.hit.update_ids, letter.hit.lane, letter.fields.get("handler")):
+                passage.traceback = passage.traceback or letter.fields.get("traceback", "")
+    return passage
+
+
+def _unfinished(entry: Place, outputs: list[Place]) -> Passage:
+    hit = entry.hit
+    passage = Passage(
+        hit.id, "output" if entry.state == "handled" else "input", id_time(hit.id), **_about(entry)
+    )
+    own = [
+        each
+        for each in outputs
+        if each.hit.lane == hit.lane and hit.id in each.fields.get("input", "").split()
     ]
-
-
-def _about(fields: dict[str, str]) -> dict[str, str]:
-    return {name: fields.get(name, "") for name in ("update_id", "lane", "kind", "handler", "result")}
-
-
-def _finished(line_id: bytes, line: dict[str, str]) -> Passage:
-    arrived = id_time(line_id) - int(line.get("total_ms") or 0)
-    more = {name: line.get(name, "") for name in ("effects", "total_ms")}
-    return Passage(line_id.decode(), "done", arrived, **_about(line), **more)
-
-
-def _unfinished(inputs: list[_Entry], outputs: list[_Entry]) -> list[Passage]:
-    by_id = {
-        entry_id.decode(): Passage(entry_id.decode(), "input", id_time(entry_id), **_about(fields))
-        for entry_id, fields in inputs
-    }
-    for _, output in outputs:
-        for input_id in by_id.keys() & output.get("input", "").split():
-            passage = by_id[input_id]
-            waiting = [effect.method for effect in effects.decode(output.get("effects") or "[]")]
-            passage.effects = "; ".join(filter(None, [passage.effects, *waiting]))
-            if output.get("part") == "outcome":
-                passage.stage, passage.handler, passage.result = "output", output["handler"], output["result"]
-    return list(by_id.values())
+    passage.effects = "; ".join(output.words for output in own)
+    if own:
+        passage.handler, passage.result = own[-1].fields.get("handler", ""), own[-1].fields.get("result", "")
+    return passage

@@ -5,7 +5,7 @@
 -- Resend   safe
 -- Flags    no-writes
 local STEP, STEPS, MAX_BYTES = 50, 20, 2 * 1024 * 1024
-local stream, command = PREFIX .. args.stream, args.backwards and "XREVRANGE" or "XRANGE"
+local stream, command = keys.named(args.stream), args.backwards and "XREVRANGE" or "XRANGE"
 local field, needle, from = args.field, args.needle, args.from
 local whole = needle:find("^%d+$") and "%f[%d]" .. needle .. "%f[%D]"
 
@@ -24,7 +24,7 @@ for _ = 1, STEPS do
         break
       end
     end
-    bytes = bytes + #fields[#fields]
+    bytes = bytes + entry_size(fields)
   end
   if #page < STEP then return { matches, false } end
   last = page[STEP][1]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tgbelt_core import keys
 from tgbelt_core.redis.store import Store
 
 # As in append.lua.
@@ -102,10 +103,12 @@ class Arrival(NamedTuple):
 
 async def arrival(store: Store, update_id: int) -> Arrival:
     block, bit = divmod(update_id, 65536)
-    if not await store.command("GETBIT", store.key(f"seen:{block}"), bit):
+    if not await store.command("GETBIT", store.key(keys.seen(block)), bit):
         # Then only a backlog that has outlived the record can hold it.
         seconds, _ = await store.command("TIME")
         return Arrival(False, "-", str(int(seconds) * 1000 - SEEN_MS))
     span = bit // 256
-    first, last = await store.command("HMGET", store.key(f"arrived:{block}"), f"{span}:first", f"{span}:last")
+    first, last = await store.command(
+        "HMGET", store.key(keys.arrived(block)), f"{span}:first", f"{span}:last"
+    )
     return Arrival(True, (first or b"-").decode(), (last or b"+").decode())

@@ -1,39 +1,45 @@
 -- Describe the belt at one instant. The work grows with partitions and members, not with the backlog.
 --
--- Returns  {now, meta, partitions, members, dead letters, calls in doubt, timers, timers due, broadcasts,
---          ms left of the brake, whether a reshard holds the belt}
+-- Returns  a flat map of now, meta, partitions, members, dead, in_doubt, timers, timers_due, broadcasts,
+--          brake (ms left) and held (by a reshard)
 --            partitions  {inputs, outputs}, each {length, ms of the oldest, lease holder, {consumer, pending}}
 --            members     {group, name, {beat, lease, draining, halted, kinds}}
 --            broadcasts  {id, {status, total, sent}}
 -- Resend   safe
 -- Flags    no-writes
+-- Uses     partitions
 local now = clock()
 
-local function stream(name, group, p)
-  local key = PREFIX .. name .. p
+local function stream(key, group, p)
   local oldest = call("XRANGE", key, "-", "+", "COUNT", 1)[1]
-  return {
-    call("XLEN", key), oldest and tonumber(oldest[1]:match("%d+")) or false,
-    call("HGET", PREFIX .. "leases:" .. group, p), oldest and redis.pcall("XPENDING", key, group)[4] or {},
-  }
+  local holders = oldest and redis.pcall("XPENDING", key, group)[4] or {}
+  return { call("XLEN", key), oldest and id_time(oldest[1]) or false, call("HGET", keys.leases(group), p), holders }
 end
 
-local partitions, members, broadcasts = {}, {}, {}
-for p = 0, (tonumber(call("HGET", META, "partitions")) or 0) - 1 do
-  partitions[p + 1] = { stream("in:", "workers", p), stream("out:", "dispatchers", p) }
+local streams, members, broadcasts = {}, {}, {}
+for p = 0, (partitions.count or 0) - 1 do
+  streams[p + 1] = { stream(keys.inputs(p), "workers", p), stream(keys.outputs(p), "dispatchers", p) }
 end
 for _, group in ipairs({ "workers", "dispatchers" }) do
-  for _, name in ipairs(call("SMEMBERS", PREFIX .. "members:" .. group)) do
-    local about = call("HMGET", PREFIX .. "member:" .. name, "beat", "lease", "draining", "halted", "kinds")
+  for _, name in ipairs(call("SMEMBERS", keys.members(group))) do
+    local about = call("HMGET", keys.member(name), "beat", "lease", "draining", "halted", "kinds")
     if about[1] then members[#members + 1] = { group, name, about } end
   end
 end
-for i, id in ipairs(call("SMEMBERS", PREFIX .. "broadcasts")) do
-  broadcasts[i] = { id, call("HMGET", PREFIX .. "broadcast:" .. id, "status", "total", "sent") }
+for i, id in ipairs(call("SMEMBERS", keys.broadcasts)) do
+  broadcasts[i] = { id, call("HMGET", keys.broadcast(id), "status", "total", "sent") }
 end
-return {
-  now, call("HGETALL", META), partitions, members, call("XLEN", PREFIX .. "dead"),
-  tonumber(call("HGET", PREFIX .. "counts", "in_doubt")) or 0,
-  call("ZCARD", PREFIX .. "timers"), call("ZCOUNT", PREFIX .. "timers", "-inf", now), broadcasts,
-  math.max(call("PTTL", PREFIX .. "brake"), 0), call("EXISTS", PREFIX .. "hold"),
-}
+
+return to_flat({
+  now = now,
+  meta = call("HGETALL", keys.meta),
+  partitions = streams,
+  members = members,
+  dead = call("XLEN", keys.dead),
+  in_doubt = tonumber(call("HGET", keys.counts, "in_doubt")) or 0,
+  timers = call("ZCARD", keys.timers),
+  timers_due = call("ZCOUNT", keys.timers, "-inf", now),
+  broadcasts = broadcasts,
+  brake = math.max(call("PTTL", keys.brake), 0),
+  held = partitions.held(),
+})

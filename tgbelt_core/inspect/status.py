@@ -4,13 +4,15 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from tgbelt_core import keys
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.redis.store import FORMAT, Store, pairs
+from tgbelt_core.redis.replies import decoded, pairs, text
+from tgbelt_core.redis.store import FORMAT, Store
 
 
 @dataclass(frozen=True)
-class Stream:
-    """An input counts in the backlog until its outcome is finished."""
+class Side:
+    """One of a partition's two streams. An input counts in the backlog until its outcome is finished."""
 
     backlog: int
     oldest_age: float | None
@@ -22,12 +24,12 @@ class Stream:
 @dataclass(frozen=True)
 class Partition:
     number: int
-    inputs: Stream
-    outputs: Stream
+    inputs: Side
+    outputs: Side
 
 
 @dataclass(frozen=True)
-class Process:
+class MemberStatus:
     name: str
     group: str
     silence: float
@@ -57,7 +59,7 @@ class Snapshot:
     # The kinds of update that the latest worker to start handles.
     kinds: str | None
     partitions: list[Partition]
-    members: list[Process]
+    members: list[MemberStatus]
     dead: int
     in_doubt: int
     timers: int
@@ -75,7 +77,7 @@ class Snapshot:
             sum(each.outputs.backlog for each in self.partitions),
         )
 
-    def live(self, group: str) -> list[Process]:
+    def live(self, group: str) -> list[MemberStatus]:
         return [member for member in self.members if member.group == group and member.live]
 
 
@@ -86,54 +88,49 @@ class Pause:
     reason: str
 
 
-def text(value: bytes | None) -> str:
-    return (value or b"").decode(errors="replace")
-
-
-def decoded(flat: list[bytes]) -> dict[str, str]:
-    return {text(name): text(value) for name, value in pairs(flat).items()}
-
-
 async def snapshot(store: Store) -> Snapshot:
     """One script, whose cost does not grow with the backlog. Raises `Unavailable`."""
-    reply = await store.run("inspect/status", {})
-    now, flat, partitions, members, dead, in_doubt, timers, due, broadcasts, brake, held = reply
-    meta = pairs(flat)
-
-    def stream(length: int, oldest: int | None, reader: bytes | None, holders: list[Any]) -> Stream:
-        age = None if oldest is None else max(now - oldest, 0) / 1000
-        return Stream(length, age, text(reader) or None, {text(name): int(n) for name, n in holders})
-
-    def process(group: bytes, name: bytes, about: list[Any]) -> Process:
-        beat, lease, draining, halted, kinds = about
-        silence = max(now - int(beat), 0)
-        return Process(
-            name=text(name),
-            group=text(group),
-            silence=silence / 1000,
-            live=silence <= int(lease),
-            draining=bool(draining),
-            halted=text(halted) or None,
-            kinds=text(kinds) or None,
-        )
-
+    found: dict[bytes, Any] = pairs(await store.run("inspect/status", {}))
+    now, meta = found[b"now"], decoded(found[b"meta"])
     return Snapshot(
-        format=int(meta.get(b"format", 0)),
-        kinds=text(meta.get(b"kinds")) or None,
-        lane=text(meta.get(b"lane")),
-        username=text(meta.get(b"username")) or None,
-        partitions=[Partition(p, stream(*ins), stream(*outs)) for p, (ins, outs) in enumerate(partitions)],
-        members=[process(*member) for member in sorted(members)],
-        dead=dead,
-        in_doubt=in_doubt,
-        timers=timers,
-        timers_due=due,
+        format=int(meta.get("format", 0)),
+        kinds=meta.get("kinds") or None,
+        lane=meta.get("lane", ""),
+        username=meta.get("username") or None,
+        partitions=[
+            Partition(number, _side(now, *inputs), _side(now, *outputs))
+            for number, (inputs, outputs) in enumerate(found[b"partitions"])
+        ],
+        members=[_member(now, *member) for member in sorted(found[b"members"])],
+        dead=found[b"dead"],
+        in_doubt=found[b"in_doubt"],
+        timers=found[b"timers"],
+        timers_due=found[b"timers_due"],
         broadcasts=[
             Broadcast(text(name), text(status), int(total or 0), int(sent or 0))
-            for name, (status, total, sent) in sorted(broadcasts)
+            for name, (status, total, sent) in sorted(found[b"broadcasts"])
         ],
-        brake=brake / 1000,
-        resharding=bool(held),
+        brake=found[b"brake"] / 1000,
+        resharding=bool(found[b"held"]),
+    )
+
+
+def _side(now: int, length: int, oldest: int | None, reader: bytes | None, holders: list[Any]) -> Side:
+    age = None if oldest is None else max(now - oldest, 0) / 1000
+    return Side(length, age, text(reader) or None, {text(name): int(count) for name, count in holders})
+
+
+def _member(now: int, group: bytes, name: bytes, about: list[Any]) -> MemberStatus:
+    beat, lease, draining, halted, kinds = about
+    silence = max(now - int(beat), 0)
+    return MemberStatus(
+        name=text(name),
+        group=text(group),
+        silence=silence / 1000,
+        live=silence <= int(lease),
+        draining=bool(draining),
+        halted=text(halted) or None,
+        kinds=text(kinds) or None,
     )
 
 
@@ -151,19 +148,19 @@ async def existing(store: Store) -> Snapshot:
 
 
 async def pause_of(store: Store, chat: str) -> Pause | None:
-    key = store.key(f"pause:{chat}")
+    key = store.key(keys.pause(chat))
     left = await store.command("PTTL", key)
     return Pause(chat, left / 1000, text(await store.command("GET", key))) if left > 0 else None
 
 
 async def pauses(store: Store, seconds: float) -> tuple[list[Pause], bool]:
     """The flood pauses, longest first, and whether every key was looked at within `seconds`."""
-    prefix, deadline = store.key("pause:"), time.monotonic() + seconds
+    prefix, deadline = store.key(keys.pause("")), time.monotonic() + seconds
     found: dict[str, Pause] = {}
     cursor, complete = b"0", False
     while not complete and time.monotonic() < deadline:
-        cursor, keys = await store.command("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 500)
-        for key in keys:
+        cursor, names = await store.command("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 500)
+        for key in names:
             if pause := await pause_of(store, text(key).removeprefix(prefix)):
                 found[pause.chat] = pause
         complete = cursor == b"0"

@@ -4,27 +4,25 @@ They are searched in the order in which entries move, so that one which moves me
 """
 
 from dataclasses import dataclass
-from zlib import crc32
 
-from tgbelt_core.inspect.locate import Whereabouts, fields_of
+from tgbelt_core import keys
+from tgbelt_core.entries import partition_of, position
+from tgbelt_core.inspect.locate import RETRIED, Locator
 from tgbelt_core.inspect.search import Hit, Search, Wanted, arrival
 from tgbelt_core.inspect.status import Snapshot
-from tgbelt_core.redis.store import Store, position
+from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram.scopes import client_lane
 from tgbelt_core.telegram.updates import lane_name
 
 # A backlog of this many entries takes about a quarter of a second to read.
 SHORT = 100_000
 
-_ENDINGS = {
-    "noop": "finished: no handler took it",
-    "retried": "its dead letter was retried",
-    "dropped": "its dead letter was dropped",
-}
+_ENDED = (keys.DEAD, keys.HISTORY)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`state` is queued, handling, handled, sending, paused, dead or finished. It holds no message text."""
+    """A `Place` without any message text."""
 
     stream: str
     id: str
@@ -52,27 +50,27 @@ class Tracer:
     def __init__(self, store: Store, belt: Snapshot, seconds: float) -> None:
         self._store, self._belt = store, belt
         self._search = Search(store, seconds)
-        self._whereabouts = Whereabouts(store, belt)
+        self._locator = Locator(store, belt)
 
     async def update(self, update_id: int) -> Trace:
         find, wanted = self._search.find, Wanted.update(update_id)
         arrived = await arrival(self._store, update_id)
         inputs: list[Hit] = []
         for p in range(len(self._belt.partitions)):
-            inputs += await find(f"in:{p}", wanted, arrived.start, arrived.end)
-        ended = await find("dead", wanted, arrived.start, latest=True)
-        ended += await find("history", wanted, arrived.start, latest=True)
+            inputs += await find(keys.inputs(p), wanted, arrived.start, arrived.end)
+        ended = await find(keys.DEAD, wanted, arrived.start, latest=True)
+        ended += await find(keys.HISTORY, wanted, arrived.start, latest=True)
         past = await self._describe(ended, ended)
 
         # A retry puts it at the end of its lane, outside the time of its arrival.
-        retried = [each for each in past if each.words == _ENDINGS["retried"]]
+        retried = [each for each in past if each.words == RETRIED]
         waiting: list[Hit] = []
         if inputs or retried:
             lane = inputs[0].lane if inputs else retried[0].lane
             p = self._partition(lane)
-            waiting += await find(f"in:{p}", Wanted.lane(lane), end="+" if retried else inputs[-1].id)
+            waiting += await find(keys.inputs(p), Wanted.lane(lane), end="+" if retried else inputs[-1].id)
             waiting += [hit for hit in inputs if hit not in waiting]
-            waiting += await find(f"out:{p}", Wanted.lane(lane))
+            waiting += await find(keys.outputs(p), Wanted.lane(lane))
         ours = [hit for hit in waiting if wanted.needle in hit.update_ids]
         # The first in its lane is what it waits for.
         heads = {hit.stream: hit for hit in reversed(waiting)}.values() if ours else []
@@ -88,13 +86,17 @@ class Tracer:
         if user and chat and belt.lane != "chat-user":
             wanted = Wanted.lane(lane)
         home = self._partition(lane)
-        likely = [f"in:{home}", f"out:{home}", f"out:{self._partition(f'client:{its_chat}')}"]
+        likely = [keys.inputs(home), keys.outputs(home), keys.outputs(self._partition(client_lane(its_chat)))]
 
         # A user has a lane in each group, a group has one for each user, and a business chat has its own.
         scattered = belt.lane == "chat-user" and not (chat and (user or chat > 0))
         scoped = belt.lane != "user" and any(word in (belt.kinds or "") for word in ("business", "guest"))
-        sides = ("in", "out") if scattered or scoped else ("out",) if belt.broadcasts else ()
-        others = [f"{side}:{p}" for p in range(len(belt.partitions)) for side in sides]
+        sides = []
+        if scattered or scoped:
+            sides.append(keys.inputs)
+        if scattered or scoped or belt.broadcasts:
+            sides.append(keys.outputs)
+        others = [stream(p) for p in range(len(belt.partitions)) for stream in sides]
 
         async def waiting_in(streams: list[str]) -> list[Hit]:
             return [
@@ -102,9 +104,7 @@ class Tracer:
             ]
 
         async def ended() -> list[Hit]:
-            return [
-                hit for s in ("dead", "history") for hit in await find(s, wanted, limit=limit, latest=True)
-            ]
+            return [hit for s in _ENDED for hit in await find(s, wanted, limit=limit, latest=True)]
 
         if sum(belt.backlog) <= SHORT:
             likely += others
@@ -113,45 +113,29 @@ class Tracer:
         # Last, so that a backlog too long to read in time costs only this part of the answer.
         waiting += await waiting_in([stream for stream in others if stream not in likely])
         waiting.sort(key=lambda hit: position(hit.id))
-        inputs = [hit for hit in waiting if hit.stream.startswith("in:")]
-        outputs = [hit for hit in waiting if hit.stream.startswith("out:")]
+        inputs = [hit for hit in waiting if keys.side_of(hit.stream) == keys.IN]
+        outputs = [hit for hit in waiting if keys.side_of(hit.stream) == keys.OUT]
         self._search.more |= max(len(inputs), len(outputs)) > limit
         return self._trace(await self._describe(past + inputs[:limit] + outputs[:limit], waiting))
 
     def _partition(self, lane: str) -> int:
-        return crc32(lane.encode()) % len(self._belt.partitions)
+        return partition_of(lane, len(self._belt.partitions))
 
     def _trace(self, findings: list[Finding], seen: bool | None = None) -> Trace:
         # What has ended, then what is still on the belt.
-        findings.sort(key=lambda each: (each.stream not in ("dead", "history"), position(each.id)[0]))
+        findings.sort(key=lambda each: (each.stream not in _ENDED, position(each.id)[0]))
         return Trace(findings, sorted(set(self._search.unfinished)), self._search.more, seen)
 
     async def _describe(self, hits: list[Hit], known: list[Hit]) -> list[Finding]:
         """`known` has the entries that are ahead of these in their lanes."""
         findings = []
         for hit in hits:
-            if (fields := await fields_of(self._store, hit)) is None:
-                continue
-            before = known[: known.index(hit)] if hit in known else []
-            ahead = [other for other in before if other.stream == hit.stream and other.lane == hit.lane]
-            if hit.stream == "history":
-                state, words = "finished", _ending(fields)
-            elif hit.stream == "dead":
-                state, words = "dead", f"dead letter: {fields.get('reason', '')}"
-            elif hit.stream.startswith("in:"):
-                state, words = await self._whereabouts.of_input(hit, ahead)
-            else:
-                state, words = await self._whereabouts.of_output(hit, fields, len(ahead))
-            update_ids = [int(each) for each in hit.update_ids if each.isdecimal()]
-            findings.append(
-                Finding(hit.stream, hit.id, update_ids, hit.lane, fields.get("kind", ""), state, words)
-            )
+            # It may have moved on since it was found.
+            for _, flat in await self._store.command("XRANGE", self._store.key(hit.stream), hit.id, hit.id):
+                place = await self._locator.place(hit, flat, known)
+                update_ids = [int(each) for each in hit.update_ids if each.isdecimal()]
+                kind = place.fields.get("kind", "")
+                findings.append(
+                    Finding(hit.stream, hit.id, update_ids, hit.lane, kind, place.state, place.words)
+                )
         return findings
-
-
-def _ending(line: dict[str, str]) -> str:
-    if line["result"] in _ENDINGS and not line["effects"]:
-        return _ENDINGS[line["result"]]
-    handler = f" ({line['handler']})" if line["handler"] else ""
-    took = f" in {int(line['total_ms']):,} ms" if line["total_ms"] else ""
-    return f"finished{took}: {line['result']}{handler}; {line['effects'] or 'nothing was sent'}"

@@ -1,41 +1,64 @@
--- The gates that a message passes, in order. Needs args.rates: for each gate that has a limit,
--- {interval, slack} in ms to space messages out, or {count, period} to count them in a sliding window.
-local GATES = { "chat", "group", "broadcast", "global" }
+-- The gates that a message passes, and the pauses that Telegram asks for. Needs args.rates: for each gate that
+-- has a limit, {interval, slack} in ms to space messages out, or {count, period} to count them in a sliding window.
+local BRAKE_CHATS, BRAKE_MS = 3, 60000
 local now = clock()
-local braking = call("EXISTS", PREFIX .. "brake") == 1
+local braking = call("EXISTS", keys.brake) == 1
+local pacing = { GATES = { "chat", "group", "broadcast", "global" }, now = now }
 
-local function is_cancelled(broadcast)
-  return broadcast and call("HGET", PREFIX .. "broadcast:" .. broadcast, "status") ~= "running"
+function pacing.is_cancelled(broadcast)
+  return broadcast and call("HGET", keys.broadcast(broadcast), "status") ~= "running"
 end
 
-local function gate_applies(gate, chat, broadcast)
+function pacing.applies(gate, chat, broadcast)
   if not args.rates[gate] then return false end
   if gate == "group" then return chat:find("^[-@]") end
   return gate ~= "broadcast" or broadcast or braking
 end
 
--- When the gate next lets `cost` messages through. Takes the permit if that is no later than `latest`.
-local function permit(gate, chat, cost, latest)
-  local rate = args.rates[gate]
-  local key = PREFIX .. "rate:" .. gate .. ((gate == "chat" or gate == "group") and ":" .. chat or "")
-  local due
-  if rate.interval then
-    -- The key holds the time by which everything permitted so far would have left at the even rate.
-    local drained = math.max(tonumber(call("GET", key)) or 0, now)
-    due = math.max(drained - rate.slack, now)
-    if due <= latest then
-      drained = drained + cost * rate.interval
-      call("SET", key, drained, "PX", math.ceil(drained - now) + 1)
-    end
-  else
-    -- The key lists when the latest messages left, newest first.
-    cost = math.min(cost, rate.count)
-    due = math.max((tonumber(call("LINDEX", key, rate.count - cost)) or 0) + rate.period, now)
-    if due <= latest then
-      for _ = 1, cost do call("LPUSH", key, due) end
-      call("LTRIM", key, 0, rate.count - 1)
-      call("PEXPIRE", key, math.ceil(due - now + rate.period))
-    end
+-- The key holds the time by which everything permitted so far would have left at the even rate.
+local function spaced(key, rate, cost, latest)
+  local drained = math.max(tonumber(call("GET", key)) or 0, now)
+  local due = math.max(drained - rate.slack, now)
+  if due <= latest then
+    drained = drained + cost * rate.interval
+    call("SET", key, drained, "PX", math.ceil(drained - now) + 1)
   end
   return due
 end
+
+-- The key lists when the latest messages left, newest first.
+local function counted(key, rate, cost, latest)
+  cost = math.min(cost, rate.count)
+  local due = math.max((tonumber(call("LINDEX", key, rate.count - cost)) or 0) + rate.period, now)
+  if due <= latest then
+    for _ = 1, cost do call("LPUSH", key, due) end
+    call("LTRIM", key, 0, rate.count - 1)
+    call("PEXPIRE", key, math.ceil(due - now + rate.period))
+  end
+  return due
+end
+
+-- When the gate next lets `cost` messages through. Takes the permit if that is no later than `latest`.
+function pacing.permit(gate, chat, cost, latest)
+  local rate = args.rates[gate]
+  local key = keys.rate(gate, (gate == "chat" or gate == "group") and chat)
+  return (rate.interval and spaced or counted)(key, rate, cost, latest)
+end
+
+function pacing.pause_left(scope) return math.max(call("PTTL", keys.pause(scope)), 0) end
+
+function pacing.pause(scope, ms, reason)
+  if pacing.pause_left(scope) < ms then call("SET", keys.pause(scope), reason, "PX", ms) end
+end
+
+-- A 429 does not name its scope. Several chats at once mean that it is the whole bot.
+function pacing.note_flood(chat)
+  call("SADD", keys.floods, chat)
+  call("PEXPIRE", keys.floods, 1000, "NX")
+  if call("SCARD", keys.floods) < BRAKE_CHATS then return end
+  local was_on = call("SET", keys.brake, "429s from several chats", "PX", BRAKE_MS, "GET")
+  if not was_on then call("SET", keys.rate("broadcast"), now + 1000, "PX", 1000) end
+  braking = true
+end
+
+return pacing

@@ -1,32 +1,35 @@
 -- Decide whether an effect may be sent now; if so, take its permits and mark it started.
 --
--- op       p, id, marks (the id in its marks key), n, method, chat (or another scope to pause), cost (messages),
+-- op       p, id, owner (of its marks), n, method, chat (or another scope to pause), cost (messages),
 --          passed (gates already behind it), expires (ms), follow (a migration), broadcast (its id)
 -- Returns  {"go", doubts so far}
 --          {"doubt", doubts so far}  it was started before, and nobody knows what came of it
 --          {"wait", gate, gates passed}, {"paused"}, {"moved", new chat}
 --          {"settled"}, {"expired"}, {"cancelled"}, {"lost"}, {"gone"}
-local function start(op)
-  local refused = refusal(op.p, op.id)
-  if refused == "gone" then drop_entry_marks(op.p, op.id) end
-  if refused then return { refused } end
+-- Uses     fence, marks, pacing
+local now = pacing.now
 
-  local key = marks_key(op.p, op.marks)
-  local found = call("HMGET", key, op.n, "doubts:" .. op.n)
-  local mark, doubts = found[1], tonumber(found[2]) or 0
-  if not unsettled(mark) then return { "settled" } end
+return function(op)
+  local denial = fence.denial(op.p, op.id)
+  if denial then return { denial } end
+
+  local key = keys.marks(op.p, op.owner)
+  local mark, doubts = unpack(call("HMGET", key, op.n, "doubts:" .. op.n))
+  doubts = tonumber(doubts) or 0
+  if not marks.is_unsettled(mark) then return { "settled" } end
   if mark and mark:find("^started") then return { "doubt", doubts } end
-  if is_cancelled(op.broadcast) then return { "cancelled" } end
-  local moved = op.follow and call("HGET", PREFIX .. "migrated", op.chat)
+  if pacing.is_cancelled(op.broadcast) then return { "cancelled" } end
+  local moved = op.follow and call("HGET", keys.migrated, op.chat)
   if moved then return { "moved", moved } end
 
-  local pause = call("PTTL", PREFIX .. "pause:" .. op.chat)
-  if op.expires and now + math.max(pause, 0) > op.expires then return { "expired" } end
+  local pause = pacing.pause_left(op.chat)
+  if op.expires and now + pause > op.expires then return { "expired" } end
   if pause > 0 then return { "paused" } end
   if op.cost > 0 then
-    for i = op.passed + 1, #GATES do
-      if gate_applies(GATES[i], op.chat, op.broadcast) and permit(GATES[i], op.chat, op.cost, now) > now then
-        return { "wait", GATES[i], i }
+    for i = op.passed + 1, #pacing.GATES do
+      local gate = pacing.GATES[i]
+      if pacing.applies(gate, op.chat, op.broadcast) and pacing.permit(gate, op.chat, op.cost, now) > now then
+        return { "wait", gate, i }
       end
     end
   end

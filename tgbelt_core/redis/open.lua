@@ -5,9 +5,9 @@
 -- Resend   safe
 -- Flags    allow-oom
 for _, name in ipairs({ "format", "partitions", "lane", "bot_id" }) do
-  if args[name] then call("HSETNX", META, name, args[name]) end
+  if args[name] then call("HSETNX", keys.meta, name, args[name]) end
 end
-if args.username and call("HGET", META, "bot_id") == args.bot_id then
-  call("HSET", META, "username", args.username)
+if args.username and call("HGET", keys.meta, "bot_id") == args.bot_id then
+  call("HSET", keys.meta, "username", args.username)
 end
-return call("HGETALL", META)
+return call("HGETALL", keys.meta)

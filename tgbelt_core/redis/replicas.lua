@@ -9,7 +9,7 @@
 local REMEMBER_MS = 15000
 local info = call("INFO", "replication")
 local _, online = info:gsub("state=online", "")
-local key = PREFIX .. "replicas:" .. info:match("master_replid:(%x+)")
+local key = keys.replicas(info:match("master_replid:(%x+)"))
 local most = tonumber(call("GET", key)) or 0
 if online > 0 and online >= most then call("SET", key, online, "PX", REMEMBER_MS) end
 return math.max(online, most)

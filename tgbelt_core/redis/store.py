@@ -2,47 +2,34 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import anyio
 import msgpack
 from redis import exceptions
 
+from tgbelt_core import keys
 from tgbelt_core.errors import ConfigError, Unavailable
 from tgbelt_core.redis import scripts
 from tgbelt_core.redis.link import TIMEOUT, Command, Link
+from tgbelt_core.redis.replies import decoded, text
 from tgbelt_core.settings import Settings
 
 T = TypeVar("T")
 log = logging.getLogger("tgbelt")
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_PARTITIONS = 16
 
 
 @dataclass(frozen=True)
 class Meta:
+    format: int
     partitions: int
     lane: str
     bot_id: int | None
     username: str | None
-
-
-def pairs(flat: list[bytes]) -> dict[bytes, bytes]:
-    """A hash or a stream entry as Redis lists it, as a dict."""
-    items = iter(flat)
-    return dict(zip(items, items))  # noqa: B905
-
-
-def position(entry_id: str) -> tuple[int, ...]:
-    """Sorts entry ids as their stream does."""
-    return tuple(map(int, entry_id.split("-")))
-
-
-def id_time(entry_id: bytes) -> int:
-    """When an entry was added, in milliseconds by Redis's clock."""
-    return int(entry_id.partition(b"-")[0])
 
 
 class Store:
@@ -50,10 +37,10 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.prefix = f"tgbelt:{{{settings.namespace}}}:"
+        self.prefix = keys.prefix(settings.namespace)
         # A Cluster runs a script whose keys are half there on neither node of a migration. The key that
         # never exists uses this to keep every script out of a slot on the move, where it could fail midway.
-        self._keys = (2, self.key("meta"), self.key("never"))
+        self._keys = (2, self.key(keys.META), self.key(keys.NEVER))
         # Lua's decoder knows no binary type, and Lua strings are bytes anyway.
         self._pack = msgpack.Packer(use_bin_type=False, unicode_errors="replace").pack
         count_replicas = ("EVAL", scripts.load("redis/replicas").source, *self._keys, self._pack({}), 0)
@@ -81,10 +68,14 @@ class Store:
         *,
         after: Command | None = None,
         durable: bool = True,
+        even_if_full: bool = False,
         timeout: float = TIMEOUT,
     ) -> Any:
-        """Run `lua/<name>.lua`, which gets `args` as a table, as soon as the command `after` returns."""
-        script = scripts.load(name)
+        """Run `<name>.lua`, which gets `args` as a table, as soon as the command `after` returns.
+
+        A full Redis refuses a script unless its contract allows that, or `even_if_full` does.
+        """
+        script = scripts.load(name, even_if_full)
         durable = durable and script.writes
         tail = (*self._keys, self._pack(args), int(durable and self.link.replicas > 0))
         commands = [*([after] if after else []), ("EVALSHA", script.sha, *tail)]
@@ -117,8 +108,8 @@ class Store:
         try:
             if not settings.allow_volatile or known is None:
                 # Naming a key first leads to the Cluster node that holds the bot.
-                info = await self.link.exchange(("EXISTS", self.key("meta")), ("INFO",))
-                self._check_server(info.decode(errors="replace"))
+                info = await self.link.exchange(("EXISTS", self.key(keys.META)), ("INFO",))
+                self._check_server(text(info))
             wanted = {
                 "format": FORMAT,
                 "partitions": known.partitions if known else settings.partitions or DEFAULT_PARTITIONS,
@@ -126,22 +117,21 @@ class Store:
                 "bot_id": bot_id and str(bot_id),
                 "username": username,
             }
-            stored = {k.decode(): v.decode() for k, v in pairs(await self.run("redis/open", wanted)).items()}
+            stored = decoded(await self.run("redis/open", wanted))
         except exceptions.ResponseError as error:
             raise ConfigError(
                 f"Redis at {self.link.address} refused a command ({error}). Its user needs "
                 f"+@all -@dangerous +info on ~{self.prefix}*; see TGBELT_REDIS_URL."
             ) from None
         meta = Meta(
+            int(stored["format"]),
             int(stored["partitions"]),
             stored["lane"],
             int(stored.get("bot_id", 0)) or None,
             stored.get("username"),
         )
-        if int(stored["format"]) > FORMAT:
-            raise ConfigError(
-                f"This belt is stored in format {stored['format']}, a later one. Upgrade tgbelt."
-            )
+        if meta.format > FORMAT:
+            raise ConfigError(f"This belt is stored in format {meta.format}, a later one. Upgrade tgbelt.")
         # Only the first look counts: a running process follows a reshard.
         if known is None and settings.partitions not in (None, meta.partitions):
             raise ConfigError(
@@ -161,6 +151,16 @@ class Store:
         self._meta = meta
         return meta
 
+    async def upgrade(self) -> None:
+        """Raise the belt's format to ours. Raises `Unavailable` while a process would misread it."""
+        if older := await self.run("redis/upgrade", {"format": FORMAT}):
+            raise Unavailable(
+                f"{text(older)} is of an earlier release, and would misread format {FORMAT}. "
+                "Stop that release's workers and dispatchers"
+            )
+        if self._meta:
+            self._meta = replace(self._meta, format=FORMAT)
+
     async def unbind(self, bot_id: int) -> None:
         await self.run("redis/unbind", {"bot_id": str(bot_id)})
 
@@ -168,8 +168,8 @@ class Store:
         """The stored settings as `open` last found them."""
         return self._meta or await self.open()
 
-    def _check_server(self, text: str) -> None:
-        info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
+    def _check_server(self, lines: str) -> None:
+        info = dict(line.split(":", 1) for line in lines.splitlines() if ":" in line)
         where = f"Redis at {self.link.address}"
         if int(info["redis_version"].split(".")[0]) < 7:
             raise ConfigError(

@@ -3,5 +3,5 @@
 -- Args     bot_id
 -- Resend   safe
 -- Flags    allow-oom
-local bot = call("HMGET", META, "bot_id", "username")
-if bot[1] == args.bot_id and not bot[2] then call("HDEL", META, "bot_id") end
+local bot_id, username = unpack(call("HMGET", keys.meta, "bot_id", "username"))
+if bot_id == args.bot_id and not username then call("HDEL", keys.meta, "bot_id") end

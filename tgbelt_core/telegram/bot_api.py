@@ -8,7 +8,7 @@ import re
 from collections.abc import AsyncIterator
 from datetime import timedelta
 from functools import lru_cache
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -17,28 +17,14 @@ from pyreqwest.client import ClientBuilder
 from pyreqwest.exceptions import PyreqwestError
 
 from tgbelt_core.errors import ConfigError
+from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer, config_error, refusal
 
 DEFAULT_URL = "https://api.telegram.org"
 # Telegram may sit out 8 s of flood waits, and then as long again retrying, before it answers.
 CALL_TIMEOUT = 60.0
 FILE_TIMEOUT = 600.0
 
-# In place of an HTTP status.
-UNSENT = -1
-LOST = -2
-FOREIGN = "not from the Bot API"
-
 _JSON = httpx.Headers({"content-type": "application/json"})
-
-
-class Answer(NamedTuple):
-    """`body` is JSON: the result if `status` is 200, else the error as Telegram writes one."""
-
-    status: int
-    body: bytes = b""
-    description: str = ""
-    retry_after: float | None = None
-    migrate_to: int | None = None
 
 
 class _Parameters(msgspec.Struct, frozen=True):
@@ -55,20 +41,6 @@ class _Envelope(msgspec.Struct):
 
 
 _decode = msgspec.json.Decoder(_Envelope).decode
-
-
-def refusal(status: int, description: str) -> Answer:
-    return Answer(
-        status, msgspec.json.encode({"error_code": status, "description": description}), description
-    )
-
-
-def config_error(answer: Answer) -> ConfigError:
-    """The line for a call to Telegram that a command cannot do without."""
-    if answer.status < 0:
-        return ConfigError(f"The Bot API did not answer ({answer.description}). Check TGBELT_API_URL.")
-    advice = " Check TGBELT_TOKEN and TGBELT_API_URL." if answer.status in (401, 404) else ""
-    return ConfigError(f"Telegram said {answer.status} {answer.description.rstrip('.')}.{advice}")
 
 
 class _Transport(httpx.AsyncBaseTransport):
@@ -185,7 +157,7 @@ class BotApi:
         return Answer(response.status_code, body, "", response.extensions.get("retry_after"))
 
     def _read(self, raw: Answer) -> Answer:
-        if raw.status < 0:
+        if raw.status in (UNSENT, LOST):
             return raw
         # msgspec refuses the half surrogate pairs that users can send. The mask keeps every position.
         masked = raw.body.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
@@ -202,11 +174,9 @@ class BotApi:
             start = masked.find(result)
             return Answer(200, result if start < 0 else raw.body[start : start + len(result)])
         status = envelope.error_code or raw.status
-        description = self._scrub(envelope.description)[:500]
-        more = envelope.parameters or _Parameters()
-        body = msgspec.json.encode({"error_code": status, "description": description, "parameters": more})
-        wait = more.retry_after or raw.retry_after
-        return Answer(status if status != 200 else 400, body, description, wait, more.migrate_to_chat_id)
+        parameters = msgspec.structs.asdict(envelope.parameters or _Parameters())
+        parameters["retry_after"] = parameters["retry_after"] or raw.retry_after
+        return refusal(400 if status == 200 else status, self._scrub(envelope.description)[:500], parameters)
 
     def _scrub(self, text: str) -> str:
         return re.sub(rf"{self.bot_id}(:|%3[Aa]){self._secret}", "<token>", text)

@@ -58,6 +58,8 @@ class Update(NamedTuple):
     place: Json
     chat_id: int
     user_id: int
+    # The name, if this is a timer dressed as an update.
+    timer: str | None = None
 
 
 def parse(body: bytes) -> Update:

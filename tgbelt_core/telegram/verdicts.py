@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from tgbelt_core.telegram.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.telegram.answers import FOREIGN, LOST, NOT_ASKED, UNSENT, Answer
 from tgbelt_core.telegram.methods import Repeat, Traits
 
 
@@ -39,6 +39,15 @@ _ALREADY_AFTER_DOUBT = ("hide_requester_missing", "name is already occupied", "m
 _GONE = ("bot was blocked by the user", "user is deactivated")
 # The server gives these waits also for calls that it dropped or that timed out behind it.
 _AMBIGUOUS_WAITS = (5, 8)
+
+
+def rule_out(traits: Traits, withheld: str) -> tuple[Verdict, Answer] | None:
+    """The verdict on an effect that must not be sent at all."""
+    if traits.reserved:
+        return Verdict.SKIPPED, Answer(NOT_ASKED, b"", "only the operator may: see `tgbelt webhook`")
+    if withheld:
+        return Verdict.DOUBT, Answer(NOT_ASKED, b"", withheld)
+    return None
 
 
 def judge(answer: Answer, traits: Traits, *, resend: bool | None = None, doubted: bool = False) -> Verdict:

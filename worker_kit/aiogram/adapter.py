@@ -1,6 +1,5 @@
 """A Dispatcher as a Worker: its start-up, its shutdown, and the feeding of each update."""
 
-import asyncio
 import gc
 import logging
 import os
@@ -15,13 +14,12 @@ from aiogram.methods import TelegramMethod
 from aiogram.types import Message, Update
 
 from tgbelt_core.errors import ConfigError
-from tgbelt_core.redis.store import Store
 from worker_kit.aiogram.session import check_id, sessions_on_belt
 from worker_kit.aiogram.storage import move_fsm
 from worker_kit.app import Worker
 from worker_kit.client import AsyncClient
 from worker_kit.context import Context
-from worker_kit.hosting.host import TURN, Link, Turn
+from worker_kit.hosting.host import Host
 
 log = logging.getLogger("tgbelt")
 
@@ -59,38 +57,27 @@ def adapt(
                 "An aiogram bot needs a real belt. Run it with `tgbelt worker` or `tgbelt dev`."
             )
         async with AsyncClient() as client:
-            link = Link(client)
-            bot_id, lane_mode = await _identity(client.store)
+            host = Host(client)
+            bot_id, lane_mode = await host.bot()
             ours = _choose_bot(bot, bot_id, other_bots)
             ours.default = default or ours.default
-            move_fsm(dp, link, ours, lane_mode)
+            move_fsm(dp, host, ours, lane_mode)
             dp.workflow_data.update(workflow_data, bots=(ours,))
             _quieten()
-            with sessions_on_belt(link, bot_id, other_bots):
+            with sessions_on_belt(host, bot_id, other_bots):
                 try:
                     await dp.emit_startup(**_hook_arguments(dp, ours))
                     # Only now, because a start-up hook may include routers.
-                    _add_routes(app, dp, ours, albums)
+                    _add_routes(app, host, dp, ours, albums)
                     try:
                         yield
                     finally:
-                        link.patience = SHUTDOWN_PATIENCE
+                        host.patience = SHUTDOWN_PATIENCE
                         await _shut_down(dp, ours)
                 finally:
                     await ours.session.close()
 
     return Worker(lifespan=lifespan, timeout=timeout)
-
-
-async def _identity(store: Store) -> tuple[int, str]:
-    """The bot's id and the lane mode."""
-    meta = await store.persist(store.open)
-    if meta.bot_id is None:
-        log.info("waiting for `tgbelt dispatcher`, which stores the bot's id")
-    while meta.bot_id is None:
-        await asyncio.sleep(0.1)
-        meta = await store.persist(store.open)
-    return meta.bot_id, meta.lane
 
 
 def _all(kind: type) -> list[Any]:
@@ -131,7 +118,7 @@ async def _shut_down(dp: Dispatcher, bot: Bot) -> None:
         log.exception("shutdown hook failed")
 
 
-def _add_routes(app: Worker, dp: Dispatcher, bot: Bot, albums: bool) -> None:
+def _add_routes(app: Worker, host: Host, dp: Dispatcher, bot: Bot, albums: bool) -> None:
     kinds = dp.resolve_used_update_types()
     if not kinds:
         raise ConfigError(
@@ -141,9 +128,7 @@ def _add_routes(app: Worker, dp: Dispatcher, bot: Bot, albums: bool) -> None:
     mounted = {"bot": bot}
 
     async def aiogram(ctx: Context) -> None:
-        # aiogram knows no read-only state, so a deadline query's changes are merged in.
-        ctx._outcome.may_merge = True
-        TURN.set(Turn(ctx, asyncio.current_task()))
+        host.enter(ctx)
         update = Update.model_validate(ctx.update, context=mounted)
         more = {}
         if ctx.album:

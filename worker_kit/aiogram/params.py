@@ -17,6 +17,7 @@ from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
 from worker_kit.outcome.params import Upload, prepare
+from worker_kit.outcome.record import BY_CONTENT, NEVER, ByName, Identity
 
 _SCALARS = {str, int, float, bool}
 
@@ -68,16 +69,15 @@ async def _read(file: InputFile, method: TelegramMethod[Any], bot: Bot) -> Uploa
     return Upload(bytes(data), file.filename)
 
 
-def name_of(method: TelegramMethod[Any], params: Json, traits: Traits) -> str | None:
-    """What stands for the parameters in the effect's identity; see `Outcome.add`."""
+def identity_of(method: TelegramMethod[Any], params: Json, traits: Traits) -> Identity:
     api_method = method.__api_method__
     # How often these are asked for depends on the clock or on a cache, not on the input.
     if api_method == "getMe" or (traits.lifetime and not traits.urgent):
-        return ""
+        return NEVER
     # `until_date` and its kin are mostly counted from now, which is later on a rerun.
     moments = {
         name: 0
         for name in params
         if name.endswith("_date") and isinstance(getattr(method, name), datetime | timedelta)
     }
-    return prepare(api_method, params | moments).fingerprint() if moments else None
+    return ByName(prepare(api_method, params | moments).fingerprint()) if moments else BY_CONTENT

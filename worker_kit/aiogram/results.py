@@ -10,14 +10,16 @@ from aiogram.exceptions import TelegramNetworkError
 from aiogram.methods import Response, TelegramMethod
 from pydantic import ValidationError
 
-from tgbelt_core.effects import Mark
+from tgbelt_core.marks import Mark
 from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
 from worker_kit.errors import InDoubt, TelegramError, result_of
-from worker_kit.hosting.host import running
 
 
-def result_for(bot: Bot, method: TelegramMethod[Any], params: Json, traits: Traits, mark: Mark) -> Any:
+def result_for(
+    bot: Bot, method: TelegramMethod[Any], params: Json, traits: Traits, mark: Mark, place: Json
+) -> Any:
+    """`place` is the message that the handler got, if the call is a handler's."""
     try:
         result = result_of(mark)
     except (InDoubt, TelegramError) as error:
@@ -26,7 +28,7 @@ def result_for(bot: Bot, method: TelegramMethod[Any], params: Json, traits: Trai
         # Our own resend may be why there was nothing left to do, so these end no handler. But what
         # spends is never resent, and a bot must hear that its refund was not the first.
         if mark.method.startswith("editMessage"):
-            result = "inline_message_id" in params or _unchanged_message(params)
+            result = "inline_message_id" in params or _unchanged_message(params, place)
         elif traits.spends or method.__returning__ is not bool:
             result = None
         if result is None:
@@ -52,13 +54,11 @@ def _response_type(returning: Any) -> type[Response[Any]]:
     return Response[returning]
 
 
-def _unchanged_message(params: Json) -> Json | None:
+def _unchanged_message(params: Json, place: Json) -> Json | None:
     """Telegram does not send back a message that was not modified. This is what we know of it."""
     chat_id = str(params.get("chat_id"))
     if not chat_id.removeprefix("-").isdecimal():
         return None
-    ctx = running()
-    place = ctx._origin.place if ctx else {}
     chat = place.get("chat", {})
     if str(chat.get("id")) != chat_id:
         chat = {"id": int(chat_id), "type": "supergroup" if int(chat_id) < 0 else "private"}

@@ -13,13 +13,13 @@ from aiogram.exceptions import TelegramNetworkError
 from aiogram.methods import GetFile, TelegramMethod
 from aiogram.methods.base import TelegramType
 
-from tgbelt_core.effects import Mark
 from tgbelt_core.errors import ConfigError
+from tgbelt_core.marks import Mark
 from tgbelt_core.telegram.methods import traits_of
-from worker_kit.aiogram.params import name_of, params_of
+from worker_kit.aiogram.params import identity_of, params_of
 from worker_kit.aiogram.results import refuse, result_for
 from worker_kit.errors import InDoubt, TelegramError
-from worker_kit.hosting.host import Link
+from worker_kit.hosting.host import Host
 
 log = logging.getLogger("tgbelt")
 
@@ -29,12 +29,12 @@ REMEMBERED_PATHS = 10_000
 class BeltSession(BaseSession):
     """Stands in front of a Bot's own session, which keeps its middlewares and fetches a URLInputFile."""
 
-    def __init__(self, link: Link, bot: Bot, own: BaseSession, file_ids: OrderedDict[str, str]) -> None:
+    def __init__(self, host: Host, bot: Bot, own: BaseSession, file_ids: OrderedDict[str, str]) -> None:
         # A local Bot API server's disk is the dispatcher's to read.
         super().__init__(api=replace(own.api, is_local=False), timeout=own.timeout)
         self.middleware = own.middleware
         self.own = own
-        self._link = link
+        self._host = host
         self._bot = bot
         # By path: aiogram downloads by path, and the belt by id.
         self._file_ids = file_ids
@@ -54,10 +54,10 @@ class BeltSession(BaseSession):
             mark = Mark("skipped", name, "", b"")
         else:
             try:
-                mark = await self._link.call(name, params, name_of(method, params, traits))
+                mark = await self._host.call(name, params, identity_of(method, params, traits))
             except TimeoutError:
                 raise TelegramNetworkError(method, "the worker stopped before the result came") from None
-        result = result_for(bot, method, params, traits, mark)
+        result = result_for(bot, method, params, traits, mark, self._host.message)
         if name == "getFile" and result.file_path:
             self._file_ids[result.file_path] = params["file_id"]
             self._file_ids.move_to_end(result.file_path)
@@ -87,7 +87,7 @@ class BeltSession(BaseSession):
             )
         file_id = self._file_ids[path]
         try:
-            yield await self._link.download(file_id)
+            yield await self._host.download(file_id)
         except (InDoubt, TelegramError) as error:
             refuse(self._bot, GetFile(file_id=file_id), error)
 
@@ -102,7 +102,7 @@ def check_id(bot: Bot, bot_id: int, other_bots: Collection[int]) -> None:
 
 
 @contextmanager
-def sessions_on_belt(link: Link, bot_id: int, other_bots: Collection[int]) -> Iterator[None]:
+def sessions_on_belt(host: Host, bot_id: int, other_bots: Collection[int]) -> Iterator[None]:
     """Replace `Bot.session` in the class, so that a Bot made at any time and place cannot bypass the belt."""
     file_ids: OrderedDict[str, str] = OrderedDict()
 
@@ -110,12 +110,12 @@ def sessions_on_belt(link: Link, bot_id: int, other_bots: Collection[int]) -> It
         fields = bot.__dict__
         own: BaseSession = fields["session"]
         session: BeltSession | None = fields.get("_tgbelt_session")
-        if session and session.own is own and session._link is link:
+        if session and session.own is own and session._host is host:
             return session
         check_id(bot, bot_id, other_bots)
         if bot.id != bot_id:
             return own
-        session = fields["_tgbelt_session"] = BeltSession(link, bot, own, file_ids)
+        session = fields["_tgbelt_session"] = BeltSession(host, bot, own, file_ids)
         return session
 
     def put(bot: Bot, session: BaseSession) -> None:

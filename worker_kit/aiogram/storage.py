@@ -14,7 +14,7 @@ from aiogram.fsm.strategy import FSMStrategy
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.updates import Json, lane_name
 from worker_kit.aiogram.values import pack, unpack
-from worker_kit.hosting.host import Link
+from worker_kit.hosting.host import Host
 
 T = TypeVar("T")
 log = logging.getLogger("tgbelt")
@@ -31,8 +31,8 @@ _LANE_MODES = {
 class BeltStorage(BaseStorage):
     """An FSM key has up to two fields in its lane's state: `fsm:<key>:state` and `fsm:<key>:data`."""
 
-    def __init__(self, link: Link, bot: Bot, lane_mode: str) -> None:
-        self._link = link
+    def __init__(self, host: Host, bot: Bot, lane_mode: str) -> None:
+        self._host = host
         self._bot = bot
         self._lane_mode = lane_mode
 
@@ -80,10 +80,10 @@ class BeltStorage(BaseStorage):
         business = key.business_connection_id
         lane = lane_name(key.chat_id, key.user_id, self._lane_mode, business)
         field = f"fsm:{key.chat_id}:{key.user_id}:{key.thread_id or ''}:{business or ''}:{key.destiny}:{part}"
-        return await self._link.with_state(lane, lambda state: use(state, field))
+        return await self._host.with_state(lane, lambda state: use(state, field))
 
 
-def move_fsm(dp: Dispatcher, link: Link, bot: Bot, lane_mode: str) -> None:
+def move_fsm(dp: Dispatcher, host: Host, bot: Bot, lane_mode: str) -> None:
     """Raises ConfigError if updates that share an FSM key would not share a lane."""
     wanted = _LANE_MODES[dp.fsm.strategy]
     if wanted != lane_mode and dp.fsm in dp.update.outer_middleware:
@@ -91,7 +91,7 @@ def move_fsm(dp: Dispatcher, link: Link, bot: Bot, lane_mode: str) -> None:
             f"The Dispatcher's fsm_strategy is {dp.fsm.strategy.name}, but this belt's lanes are by "
             f"{lane_mode}. Start every role with TGBELT_LANE={wanted}, under a new TGBELT_NAMESPACE."
         )
-    own, storage = dp.storage, BeltStorage(link, bot, lane_mode)
+    own, storage = dp.storage, BeltStorage(host, bot, lane_mode)
     if not isinstance(own, MemoryStorage):
         log.warning("the belt keeps the fsm, and does not read this", extra={"storage": type(own).__name__})
     # The object stays, since bots hold on to it: FSMContext(storage, another_users_key).

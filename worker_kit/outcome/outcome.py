@@ -10,12 +10,13 @@ from collections import deque
 from collections.abc import Awaitable, Generator
 from typing import Any, Protocol, TypeVar
 
-from tgbelt_core.belt.commit import StateChange
-from tgbelt_core.effects import Mark
+from tgbelt_core.belt.state import StateChange
+from tgbelt_core.belt.timers import Timer
+from tgbelt_core.marks import Mark, Marks
 from worker_kit.errors import result_of
 from worker_kit.outcome import state
 from worker_kit.outcome.params import Prepared, prepare
-from worker_kit.outcome.record import Record
+from worker_kit.outcome.record import BY_CONTENT, ByName, Identity, Record
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ class Effect:
         self.queued = mark is None
 
     def __await__(self) -> Generator[Any, None, Any]:
-        return self._outcome.excused(self.result()).__await__()
+        return self._outcome.off_the_clock(self.result()).__await__()
 
     async def settled(self) -> Mark:
         if self.mark is None:
@@ -62,7 +63,7 @@ def _size(effect: Effect) -> int:
 class Port(Protocol):
     """How an outcome reaches the belt, or a test's stand-in for it."""
 
-    def send(self, effects: list[Effect], *, urgent: bool, progress: bool) -> None:
+    def send(self, effects: list[Effect], *, overtakes: bool, progress: bool) -> None:
         """Commit an early part, and in time pass each effect's mark to `Outcome.settle`."""
 
     def closing(self) -> bool:
@@ -74,7 +75,7 @@ class Port(Protocol):
 
 
 class Outcome:
-    def __init__(self, port: Port, lane: str, stored_state: bytes, marks: dict[bytes, bytes]) -> None:
+    def __init__(self, port: Port, lane: str, stored_state: bytes, marks: Marks) -> None:
         self.port = port
         self.lane = lane
         self.record = Record(marks)
@@ -82,8 +83,8 @@ class Outcome:
         # Answers overtake the queue, and have all left by the commit.
         self._answers: dict[int, Effect] = {}
         self.unsettled: dict[int, Effect] = {}
-        # By name: the delay in seconds and the payload, or None to cancel.
-        self.timers: dict[str, tuple[float, bytes] | None] = {}
+        # By name. None cancels.
+        self.timers: dict[str, Timer | None] = {}
         self.states: dict[str, dict[str, Any]] = {}
         self.stored_states = {lane: stored_state}
         self.answered = False
@@ -93,20 +94,26 @@ class Outcome:
         self._queued_bytes = 0
         self._waits = 0
         self._waited = 0.0
+        self._waiting_since = 0.0
+
+    def trial(self) -> "Outcome":
+        """One that can only read the state with which this one began."""
+        trial = Outcome(self.port, self.lane, self.stored_states[self.lane], Marks())
+        trial.close()
+        return trial
 
     def check_open(self) -> None:
         if self.closed:
             raise RuntimeError("This handler has ended. From a task that outlives it, use AsyncClient.")
 
     def add(
-        self, method: str, params: dict[str, Any], resend: bool | None = None, name: str | None = None
+        self, method: str, params: dict[str, Any], resend: bool | None = None, identity: Identity = BY_CONTENT
     ) -> Effect:
-        """`name` stands for the parameters in the effect's identity. With "", no rerun will know it."""
         self.check_open()
         call = prepare(method, params, resend)
-        identity = "" if name == "" else self.record.identify(call, name)
-        effect = Effect(self, call, identity, self.record.replay(call, identity) if identity else None)
-        effect.named = bool(name)
+        known_as = self.record.identify(call, identity)
+        effect = Effect(self, call, known_as, self.record.replay(call, known_as))
+        effect.named = isinstance(identity, ByName)
         if call.traits.urgent and method.lower() == "answercallbackquery":
             self.answered = True
         if effect.queued:
@@ -135,8 +142,8 @@ class Outcome:
         # Once closed, what is queued belongs to the commit.
         if not effect.queued or self.closed:
             return
-        urgent = effect.call.traits.urgent
-        leaving = [self._answers.pop(effect.call.stored.n)] if urgent else []
+        overtakes = effect.call.traits.urgent
+        leaving = [self._answers.pop(effect.call.stored.n)] if overtakes else []
         while not leaving or leaving[-1] is not effect:
             leaving.append(self.queued.popleft())
             self._queued_bytes -= _size(leaving[-1])
@@ -145,7 +152,7 @@ class Outcome:
             self.unsettled[other.call.stored.n] = other
         # A stream may send on every rerun, and must not keep alive an input that kills its worker.
         progress = bool(effect.identity) and not effect.named and not self.record.departed
-        self.port.send(leaving, urgent=urgent, progress=progress)
+        self.port.send(leaving, overtakes=overtakes, progress=progress)
 
     def settle(self, n: int, mark: Mark) -> None:
         if mark.settled and (effect := self.unsettled.pop(n, None)):
@@ -190,21 +197,25 @@ class Outcome:
 
     def state_changes(self) -> list[StateChange]:
         """Raises StateError."""
-        changes = [(lane, self.stored_states[lane], state.encode(new)) for lane, new in self.states.items()]
-        return [change for change in changes if change[1] != change[2]]
+        changes = [
+            StateChange(lane, self.stored_states[lane], state.encode(new))
+            for lane, new in self.states.items()
+        ]
+        return [change for change in changes if change.old != change.new]
 
-    async def excused(self, waiting: Awaitable[T]) -> T:
+    async def off_the_clock(self, waiting: Awaitable[T]) -> T:
         """Wait for the belt, with the handler's time limit on hold."""
         if not self._waits:
-            self._waited -= time.monotonic()
+            self._waiting_since = time.monotonic()
         self._waits += 1
         try:
             return await waiting
         finally:
             self._waits -= 1
             if not self._waits:
-                self._waited += time.monotonic()
+                self._waited += time.monotonic() - self._waiting_since
 
     def clock(self) -> float:
-        """Seconds, on a clock that stands still during excused waits."""
-        return -self._waited if self._waits else time.monotonic() - self._waited
+        """Seconds, on a clock that stands still during `off_the_clock`."""
+        now = self._waiting_since if self._waits else time.monotonic()
+        return now - self._waited

@@ -1,45 +1,63 @@
 """What earlier runs of a handler sent, so that a rerun does not send it again."""
 
 import json
+from enum import Enum, auto
+from typing import NamedTuple
 
-from tgbelt_core.effects import Mark
+from tgbelt_core.marks import Mark, Marks
 from tgbelt_core.telegram.methods import Repeat
 from worker_kit.outcome.params import Prepared
 
 _EDITED = ("chat_id", "message_id", "inline_message_id")
 
 
-def mark_in(marks: dict[bytes, bytes], n: int) -> Mark | None:
-    mark = marks.get(b"%d" % n)
-    return Mark.parse(mark, marks.get(b"result:%d" % n, b"")) if mark else None
+class _Known(Enum):
+    BY_CONTENT = auto()
+    NEVER = auto()
+
+
+class ByName(NamedTuple):
+    """The name stands for the method and parameters, which may differ on a rerun."""
+
+    name: str
+
+
+# How a rerun knows an effect again. One that it never knows is sent again.
+Identity = _Known | ByName
+BY_CONTENT, NEVER = _Known.BY_CONTENT, _Known.NEVER
 
 
 class Record:
     """An effect's identity is its fingerprint and the count of identical effects before it in the run."""
 
-    def __init__(self, marks: dict[bytes, bytes]) -> None:
+    def __init__(self, marks: Marks) -> None:
         self.next_number = 0
+        # Whether this run has asked for something else than the earlier one did at that point.
         self.departed = False
         # In the order sent. What a rerun asks for again is taken out.
         self._left: dict[str, Mark] = {}
         self._counts: dict[str, int] = {}
         self._replayed_edits: dict[str, Prepared] = {}
-        for n in sorted(int(field) for field in marks if field.isdigit()) if marks else ():
+        for n in sorted(marks.effects):
             self.next_number = n + 1
-            if (identity := marks.get(b"identity:%d" % n)) and (mark := mark_in(marks, n)):
-                self._left.pop(identity.decode(), None)
-                self._left[identity.decode()] = mark
+            if identity := marks.identities.get(n):
+                self._left.pop(identity, None)
+                self._left[identity] = marks.effects[n]
 
-    def identify(self, call: Prepared, name: str | None) -> str:
-        fingerprint = name or call.fingerprint()
+    def identify(self, call: Prepared, how: Identity) -> str:
+        """Empty for an effect that is never known again."""
+        if how is NEVER:
+            return ""
+        fingerprint = how.name if isinstance(how, ByName) else call.fingerprint()
         count = self._counts[fingerprint] = self._counts.get(fingerprint, 0) + 1
         return f"{'spends:' if call.traits.spends else ''}{fingerprint}:{count}"
 
     def replay(self, call: Prepared, identity: str) -> Mark | None:
         """The recorded mark, or None if the effect is to be sent."""
-        if not self._left and not self._replayed_edits:
+        if not identity or not (self._left or self._replayed_edits):
             return None
-        self.departed = self.departed or identity != next(iter(self._left), identity)
+        if self._left and identity != next(iter(self._left)):
+            self.departed = True
         mark = self._left.pop(identity, None)
         target = _edit_target(call)
         self._replayed_edits.pop(target, None)

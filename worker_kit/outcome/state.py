@@ -33,11 +33,15 @@ def encode(state: dict[str, Any]) -> bytes:
 def to_json(value: Any, name: str) -> bytes:
     if fault := _fault(value, 0):
         raise StateError(name + fault)
-    # For half a surrogate pair, this error handler writes what is also its JSON escape.
-    raw = _encode(value).encode(errors="backslashreplace")
+    raw = dump(value)
     if len(raw) > MAX_BYTES:
         raise StateError(f"{name} is {len(raw):,} bytes as JSON, over the limit of {MAX_BYTES:,}.")
     return raw
+
+
+def dump(value: Any) -> bytes:
+    # For half a surrogate pair, this error handler writes what is also its JSON escape.
+    return _encode(value).encode(errors="backslashreplace")
 
 
 def _fault(value: Any, depth: int) -> str | None:

@@ -5,29 +5,42 @@ when the items arrived, not by when they are handled: a restart neither splits a
 """
 
 from collections.abc import Iterable
-from itertools import islice
+from contextlib import suppress
+from typing import NamedTuple
 
-from tgbelt_core.consumer.lanes import Entry
-from tgbelt_core.redis.store import id_time
+from tgbelt_core.entries import InputEntry, id_time
+from worker_kit.runtime import inputs
+from worker_kit.runtime.inputs import QueuedInput
 
 QUIET_MS = 1000
 MAX_ITEMS = 10
 
 
-def gather(queue: Iterable[Entry]) -> tuple[list[Entry], int]:
-    """The items of the first entry's album, and the time after which no more can join them.
+class Album(NamedTuple):
+    items: list[QueuedInput]
+    # The time after which no more can join them.
+    closes: int
 
-    An item's `note` is its media_group_id.
-    """
-    entries = iter(queue)
-    items = list(islice(entries, 1))
-    closes = id_time(items[0].id) + QUIET_MS
-    for entry in entries:
-        if id_time(entry.id) >= closes:
+
+def group_of(entry: InputEntry) -> object:
+    """A message's media_group_id, or None. Most are not parsed for this."""
+    if entry.kind == "message" and b'"media_group_id"' in entry.body:
+        with suppress(ValueError):
+            return inputs.parse(entry).place.get("media_group_id")
+    return None
+
+
+def gather(queue: Iterable[QueuedInput]) -> Album:
+    """The album of the first in a lane's queue."""
+    rest = iter(queue)
+    items = [first := next(rest)]
+    closes = id_time(first.id) + QUIET_MS
+    for queued in rest if first.album is not None else ():
+        if id_time(queued.id) >= closes:
             break
-        if entry.note == items[0].note:
-            items.append(entry)
-            closes = id_time(entry.id) + QUIET_MS
+        if queued.album == first.album:
+            items.append(queued)
+            closes = id_time(queued.id) + QUIET_MS
             if len(items) == MAX_ITEMS:
-                return items, 0
-    return items, closes
+                return Album(items, 0)
+    return Album(items, closes)

@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tgbelt_core.belt.commit import StateChange
+from tgbelt_core.belt.state import StateChange
+from tgbelt_core.entries import InputEntry
+from tgbelt_core.telegram.updates import Update
 from worker_kit.context import Context
 from worker_kit.errors import StateError
 from worker_kit.outcome.outcome import Effect, Outcome
-from worker_kit.runtime.inputs import Input
+from worker_kit.runtime import inputs
+from worker_kit.runtime.inputs import DEADLINE_KINDS
 from worker_kit.runtime.router import Router, Target
 
-# Telegram gives these only seconds, so they are handled beside their lane.
-DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")
 # A handler is interrupted only once it has run this long, so that quick ones are never lost to a race.
 INTERRUPT_AFTER = 0.5
 # Seconds that a cancelled handler gets before it is cancelled again.
@@ -33,11 +34,11 @@ class Ending(NamedTuple):
 
 
 class Handling:
-    def __init__(self, router: Router, item: Input, key: str, outcome: Outcome) -> None:
+    def __init__(self, router: Router, update: Update, key: str, outcome: Outcome) -> None:
         self._router = router
-        self._item = item
+        self._update = update
         self.outcome = outcome
-        self.ctx = Context(item.update, key, outcome)
+        self.ctx = Context(update, key, outcome)
         self.target: Target | None = None
         self.began = time.monotonic()
         self.stopped: str | None = None
@@ -55,16 +56,29 @@ class Handling:
         return self.target.timeout if self.target else self._router.timeout
 
     @property
-    def overtime(self) -> float:
-        """Seconds past the time limit; negative until then."""
-        return self.outcome.clock() - self._deadline if self._task else -1.0
+    def takes_album(self) -> bool:
+        return self.target is not None and self.target.route.is_album
+
+    @property
+    def is_interruptible(self) -> bool:
+        return not self.stopped and time.monotonic() - self.began >= INTERRUPT_AFTER
 
     def route(self, username: str | None) -> Target | None:
         try:
-            self.target = self._router.find(self._item, self.ctx, username)
+            self.target = self._router.find(self._update, self.ctx, username)
         except Exception as error:
             self._routing_error = error
         return self.target
+
+    def set_album(self, entries: list[InputEntry]) -> None:
+        self.ctx.album = [self._update.data, *(inputs.parse(entry).data for entry in entries[1:])]
+
+    def enforce_limit(self) -> None:
+        """To be called a few times a second while the handler runs."""
+        if self.stopped:
+            self.stop(self.stopped)
+        elif self._task and self.outcome.clock() > self._deadline:
+            self.stop(TIMED_OUT)
 
     def stop(self, reason: str) -> None:
         """Cancel the handler, if it is running. What it has not committed is discarded.
@@ -72,11 +86,12 @@ class Handling:
         Libraries swallow a cancellation that comes together with a result, so this may be called again.
         """
         now = time.monotonic()
-        if self._task and (not self.stopped or now > self._cancelled_at + CLEAN_UP):
-            if not self.stopped:
-                self.stopped, self.stopped_at = reason, now
-            self._cancelled_at = now
-            self._task.cancel()
+        if not self._task or (self.stopped and now <= self._cancelled_at + CLEAN_UP):
+            return
+        if not self.stopped:
+            self.stopped, self.stopped_at = reason, now
+        self._cancelled_at = now
+        self._task.cancel()
 
     async def run(self) -> Ending:
         """Leaves the effects to commit in `outcome.queued`, and the timers in `outcome.timers`."""
@@ -111,7 +126,7 @@ class Handling:
         return ending
 
     def _is_unanswered_press(self) -> bool:
-        update, outcome = self._item.update, self.outcome
+        update, outcome = self._update, self.outcome
         if update.kind != "callback_query" or not isinstance(update.data, dict):
             return False
         return not outcome.answered and not outcome.record.holds("answerCallbackQuery")
@@ -143,7 +158,7 @@ class Handling:
         if not self.outcome.states:
             return []
         changes = self.outcome.state_changes()
-        kind = self._item.update.kind
+        kind = self._update.kind
         if changes and kind in DEADLINE_KINDS and not self.outcome.may_merge:
             raise StateError(f"ctx.state is read-only for a {kind}, which is handled beside its lane.")
         return changes

@@ -1,50 +1,29 @@
-"""An input as a handler meets it: an update, or a timer that came due."""
+"""An input as it waits in its lane, and as a handler meets it."""
 
-import json
-from typing import Any, NamedTuple
-
+from tgbelt_core.consumer.lanes import Queued, beside
+from tgbelt_core.entries import InputEntry
 from tgbelt_core.telegram import updates
-from tgbelt_core.telegram.updates import Json, Update
-from worker_kit.outcome import state
+from tgbelt_core.telegram.updates import Update
+from worker_kit.outcome import timers
 
-TIMER = "timer"
-
-
-class Input(NamedTuple):
-    update: Update
-    # The name, if it is a timer.
-    timer: str | None = None
-
-    @classmethod
-    def parse(cls, fields: dict[bytes, bytes]) -> "Input":
-        """From the fields of its stream entry. Raises ValueError."""
-        body = fields.get(b"update", b"")
-        if not fields.get(b"timer"):
-            return cls(updates.parse(body))
-        try:
-            timer = json.loads(body)
-            update = Update(
-                {TIMER: timer}, TIMER, timer["data"], timer["place"], timer["chat_id"], timer["user_id"]
-            )
-            return cls(update, timer["name"])
-        except (KeyError, TypeError):
-            raise ValueError("it is not a timer that tgbelt wrote") from None
+# Telegram gives these only seconds, so they are handled beside their lane.
+DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")
 
 
-def timer_payload(name: str, data: Any, origin: Update) -> bytes:
-    """What a timer needs in order to reply where its handler would have."""
-    place: Json = {key: origin.place[key] for key in _PLACE if key in origin.place}
-    timer = {"name": name, "chat_id": origin.chat_id, "user_id": origin.user_id, "place": place}
-    return b'%s,"data":%s}' % (
-        state.to_json(timer, "the timer")[:-1],
-        state.to_json(data, "the timer's data"),
-    )
+class QueuedInput(Queued):
+    __slots__ = ("album",)
+
+    def __init__(self, entry: InputEntry, fresh: bool) -> None:
+        super().__init__(entry.id, len(entry.body), fresh)
+        # Its media_group_id, if the bot takes albums whole.
+        self.album: object = None
 
 
-_PLACE = (
-    "is_topic_message",
-    "message_thread_id",
-    "business_connection_id",
-    "direct_messages_topic",
-    "guest_query_id",
-)
+def queue_of(entry: InputEntry) -> str:
+    """The lane in whose order it is handled."""
+    return beside(entry.id) if entry.kind in DEADLINE_KINDS else entry.lane
+
+
+def parse(entry: InputEntry) -> Update:
+    """Raises ValueError."""
+    return timers.decode(entry.body) if entry.timer else updates.parse(entry.body)

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, NamedTuple
 
+from tgbelt_core.entries import TIMER
+from tgbelt_core.telegram.updates import Update
 from worker_kit.app import ErrorHandler, Route, Worker, command_in
 from worker_kit.context import Context
-from worker_kit.runtime.inputs import TIMER, Input
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -36,9 +37,9 @@ class Router:
         for target in targets:
             self._by_kind.setdefault(target.route.kind, []).append(target)
         self.kinds = sorted(self._by_kind.keys() - {TIMER})
-        self.interrupting = {target.route.kind.encode() for target in targets if target.route.interrupt}
-        self.has_albums = any(target.route.sort == "album" for target in targets)
-        self._has_commands = any(target.route.sort == "command" for target in targets)
+        self.interrupting = {target.route.kind for target in targets if target.route.interrupt}
+        self.has_albums = any(target.route.is_album for target in targets)
+        self._has_commands = any(target.route.is_command for target in targets)
 
     def _walk(
         self, worker: Worker, timeout: float, on_error: ErrorHandler | None, provider: Worker | None
@@ -64,19 +65,22 @@ class Router:
             self._lay_out()
             yield
 
-    def needs_username(self, item: Input) -> bool:
-        return self._has_commands and item.update.kind == "message" and bool((c := command_in(item)) and c[2])
+    def needs_username(self, update: Update) -> bool:
+        if not self._has_commands or update.kind != "message":
+            return False
+        command = command_in(update)
+        return bool(command and command[2])
 
-    def may_interrupt(self, item: Input, username: str | None) -> bool:
+    def may_interrupt(self, update: Update, username: str | None) -> bool:
         """Whether `find` could give an interrupting route, whatever the state."""
-        routes = (target.route for target in self._by_kind.get(item.update.kind, ()))
-        return any(route.interrupt and route.match(item, username) is not None for route in routes)
+        routes = (target.route for target in self._by_kind.get(update.kind, ()))
+        return any(route.interrupt and route.match(update, username) is not None for route in routes)
 
-    def find(self, item: Input, ctx: Context, username: str | None) -> Target | None:
+    def find(self, update: Update, ctx: Context, username: str | None) -> Target | None:
         """Also sets `ctx.args` and `ctx.resources` for the route. Raises what a `when` raises."""
-        for target in self._by_kind.get(item.update.kind, ()):
+        for target in self._by_kind.get(update.kind, ()):
             route = target.route
-            if (args := route.match(item, username)) is not None:
+            if (args := route.match(update, username)) is not None:
                 ctx.args, ctx.resources = args, self.resources.get(target.provider)
                 if route.when is None or route.when(ctx):
                     return target

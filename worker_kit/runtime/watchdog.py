@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from tgbelt_core.belt import commit as outcomes
+from tgbelt_core.belt import running
 from tgbelt_core.consumer.membership import Member
 from worker_kit.runtime.run import Run
 
@@ -47,7 +47,11 @@ class Watchdog:
             self._stuck += STEP
             run = self._culprit() if self._stuck > STEP else None
             # Many handlers that each block briefly are not one that is stuck.
-            held, last = held + STEP if run is last and self._stuck > STEP else 0.0, run
+            if run is last and self._stuck > STEP:
+                held += STEP
+            else:
+                held = 0.0
+            last = run
             handling = run and run.handling
             if run and run is not named and held >= NOTICE_AFTER - STEP:
                 named = run
@@ -59,7 +63,7 @@ class Watchdog:
         """End the process, for its supervisor to start again."""
         log.critical("worker is stuck", extra={"reason": reason, **(_about(run) if run else {})})
         if run:
-            blame = outcomes.blame(self._member, run.lane.partition, run.ids[0], reason)
+            blame = running.blame(self._member, *run.place, reason)
             with suppress(Exception):
                 asyncio.run(blame)
         os._exit(EXIT_CODE)
@@ -69,6 +73,6 @@ def _about(run: Run) -> dict[str, str]:
     handling = run.handling  # The loop's thread may clear it.
     return {
         "handler": handling.name if handling else "",
-        "update_id": run.update_ids.decode(),
-        "lane": run.name,
+        "update_id": run.inputs[0].update_id,
+        "lane": run.inputs[0].lane,
     }

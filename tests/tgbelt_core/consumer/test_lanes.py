@@ -2,7 +2,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from tgbelt_core.consumer.lanes import Entry, Lanes, Next, Pool
+from tgbelt_core.consumer.lanes import Lanes, Next, Pool, Queued
 
 LIMIT = 2
 
@@ -28,7 +28,7 @@ class Consumer(RuleBasedStateMachine):
 
     def deliver(self, entries, fresh):
         for name, entry_id in entries:
-            self.lanes.add(0, name, Entry(entry_id, 1, fresh), self.pool)
+            self.lanes.add(0, name, Queued(entry_id, 1, fresh), self.pool)
         self.lanes.fill(self.pool)
 
     @rule(name=st.sampled_from([b"a", b"b", b"c"]), count=st.sampled_from([1, 1, 2, 70]))

@@ -7,8 +7,9 @@ import pytest
 
 from tests.chaos.servers import Cluster, ask
 from tests.harness import until
-from tgbelt_core.consumer.membership import WORKERS, Member
+from tgbelt_core.consumer.membership import Member
 from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.keys import WORKERS
 from tgbelt_core.redis.store import Store
 from tgbelt_core.settings import Settings
 

@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from tgbelt_core.telegram.bot_api import LOST, BotApi
+from tgbelt_core.telegram.answers import LOST
+from tgbelt_core.telegram.bot_api import BotApi
 
 
 @asynccontextmanager

@@ -1,6 +1,6 @@
 import pytest
 
-from tgbelt_core.telegram.bot_api import FOREIGN, LOST, UNSENT, Answer
+from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer
 from tgbelt_core.telegram.methods import Repeat, traits_of
 from tgbelt_core.telegram.verdicts import Verdict, judge
 

@@ -5,10 +5,11 @@ import re
 
 import pytest
 
+from tgbelt_core.marks import Mark, Marks
 from worker_kit import StateError, Upload, Worker, keyboard
 from worker_kit.outcome import state
 from worker_kit.outcome.params import prepare
-from worker_kit.outcome.record import Record
+from worker_kit.outcome.record import BY_CONTENT, Record
 
 LOOP = {}
 LOOP["again"] = LOOP
@@ -79,12 +80,12 @@ def rerun(first, second):
     def call(text):
         return prepare("editMessageText" if text.isupper() else "sendMessage", {"chat_id": 1, "text": text})
 
-    marks, record = {}, Record({})
+    marks, record = Marks(), Record(Marks())
     for n, each in enumerate(map(call, first)):
-        marks[b"%d" % n] = b"done " + each.stored.method.encode()
-        marks[b"identity:%d" % n] = record.identify(each, None).encode()
+        marks.effects[n] = Mark("done", each.stored.method, "", b"")
+        marks.identities[n] = record.identify(each, BY_CONTENT)
     record = Record(marks)
-    sent = [each for each in map(call, second) if not record.replay(each, record.identify(each, None))]
+    sent = [each for each in map(call, second) if not record.replay(each, record.identify(each, BY_CONTENT))]
     return "".join(state.decode(bytes(each.stored.params))["text"] for each in sent + record.overwritten())
 
 

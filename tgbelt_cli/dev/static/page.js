@@ -48,7 +48,7 @@ function toast(text, stays) {
 function drawPassage(passage) {
   const reached = STAGES.indexOf(passage.stage);
   const steps = STAGES.map((stage, place) => element("span", { className: place <= reached ? "reached" : "" }, stage));
-  const handler = reached > 0 && [passage.handler || "no handler", passage.result].join(": ");
+  const handler = passage.result && [passage.handler || "no handler", passage.result].join(": ");
   const about = [passage.lane, handler, passage.total_ms && `${passage.total_ms} ms`];
   const failed = passage.result.startsWith("failed") || /(^|; )failed /.test(passage.effects);
   return element(

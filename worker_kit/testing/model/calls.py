@@ -36,7 +36,7 @@ class Call:
             return str(given)
 
 
-class Record:
+class CallLog:
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self.in_flight = 0

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from worker_kit.testing.model.api import Api
-from worker_kit.testing.model.calls import Call, Record
+from worker_kit.testing.model.calls import Call, CallLog
 from worker_kit.testing.model.faults import BadGateway, Drop, Fault, Faults, Hold, Refusal, Slow
 from worker_kit.testing.simulator import wire
 from worker_kit.testing.simulator.delivery import METHODS, Delivery
@@ -24,7 +24,7 @@ class Server:
         self.token: str | None = token
         self.latency = 0.0
         self.faults = Faults()
-        self.record = Record()
+        self.log = CallLog()
         self.listener = Listener(self)
         self._api = api
         self._delivery = delivery
@@ -46,7 +46,7 @@ class Server:
                 await self.listener.hang_up(scope, receive)
 
     async def _take(self, call: Call, token: str) -> Response | None:
-        self.record.arrive(call)
+        self.log.arrive(call)
         self._changes.announce()
         try:
             await self._travel()
@@ -66,7 +66,7 @@ class Server:
             await self._travel()
             return response
         finally:
-            self.record.in_flight -= 1
+            self.log.in_flight -= 1
             self._changes.announce()
 
     async def _travel(self) -> None:
@@ -92,5 +92,5 @@ class Server:
         except Refusal as refusal:
             call.description = refusal.description
             return wire.failure(refusal)
-        self.record.execute(call, result)
+        self.log.execute(call, result)
         return wire.success(result)

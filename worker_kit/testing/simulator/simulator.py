@@ -139,15 +139,15 @@ class Simulator:
     @property
     def calls(self) -> list[Call]:
         """Every request, in order of arrival."""
-        return self._server.record.calls
+        return self._server.log.calls
 
     @property
     def in_flight(self) -> int:
-        return self._server.record.in_flight
+        return self._server.log.in_flight
 
     @property
     def peak_in_flight(self) -> int:
-        return self._server.record.peak_in_flight
+        return self._server.log.peak_in_flight
 
     @property
     def pending(self) -> int:
@@ -161,7 +161,7 @@ class Simulator:
 
     def executed(self, method: str = "sendMessage", chat_id: int | str | None = None) -> list[Call]:
         """The calls that took effect, in the order in which they did."""
-        return list(self._server.record.executed(method, chat_id))
+        return list(self._server.log.executed(method, chat_id))
 
     def texts(self, chat_id: int | str) -> list[str]:
         """The texts sent to a chat with sendMessage, in order, whatever became of them later."""
@@ -184,7 +184,7 @@ class Simulator:
         timeout: float | None = TIMEOUT,
     ) -> list[Call]:
         """Wait until at least `count` such calls have been executed, and return the first `count`."""
-        calls = self._server.record.executed(method, chat_id)
+        calls = self._server.log.executed(method, chat_id)
         wanted = f"{count} {method}" + ("" if chat_id is None else f" to {chat_id}")
         await self._changes.until(
             lambda: len(calls) >= count, timeout, lambda: f"{wanted}, and saw {len(calls)}. {self._seen()}"
@@ -198,4 +198,4 @@ class Simulator:
     def _seen(self) -> str:
         answers = f"its answers were {dict(self.webhook_statuses)}"
         webhook = f"The webhook is set, and {answers}" if self._delivery.urls else "No webhook is set"
-        return f"Updates pending: {self.pending}. {webhook}. {self._server.record.summary()}"
+        return f"Updates pending: {self.pending}. {webhook}. {self._server.log.summary()}"

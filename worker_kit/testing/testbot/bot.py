@@ -15,7 +15,6 @@ from tgbelt_core.telegram.updates import lane_name
 from worker_kit.app import Worker
 from worker_kit.outcome import state
 from worker_kit.runtime import albums
-from worker_kit.runtime.inputs import Input
 from worker_kit.testing import updates
 from worker_kit.testing.model.calls import Call
 from worker_kit.testing.model.chats import number
@@ -204,11 +203,7 @@ class _Bot(Generic[R]):
 
     def _deliver(self, kind: str, payloads: list[Json], wait: bool) -> R:
         bodies = [json.dumps({"update_id": next(self._ids), kind: payload}).encode() for payload in payloads]
-
-        async def deliver() -> None:
-            await self._belt.add([Input.parse({b"update": body}) for body in bodies], wait=wait)
-
-        return self._act(deliver)
+        return self._act(partial(self._belt.add, bodies, wait=wait))
 
     def _act(self, action: Callable[[], Awaitable[None]]) -> R:
         async def act() -> list[str]:

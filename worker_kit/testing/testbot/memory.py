@@ -1,40 +1,36 @@
-"""A TestBot's belt: lanes, state, timers and marks in memory, around the worker's own `Handling`."""
+"""A TestBot's belt. Only the storage is its own: lanes, albums, interrupts and limits are the worker's."""
 
 import asyncio
 import contextvars
 import secrets
+import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Coroutine
-from contextlib import nullcontext
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import count
+from typing import NamedTuple
 
-from tgbelt_core.effects import Mark
-from tgbelt_core.telegram.updates import lane_of
+from tgbelt_core.consumer.lanes import Lane, Lanes, Next, Pool
+from tgbelt_core.entries import TIMER, InputEntry
+from tgbelt_core.marks import Marks
+from tgbelt_core.telegram import updates
 from worker_kit.app import Worker
-from worker_kit.errors import InDoubt, TelegramError, result_of
-from worker_kit.outcome.outcome import Effect, Outcome
-from worker_kit.runtime.handling import (
-    DEADLINE_KINDS,
-    INTERRUPT_AFTER,
-    INTERRUPTED,
-    TIMED_OUT,
-    Ending,
-    Handling,
-)
-from worker_kit.runtime.inputs import Input
+from worker_kit.runtime import albums, inputs
+from worker_kit.runtime.handling import INTERRUPTED, Ending
+from worker_kit.runtime.inputs import QueuedInput
+from worker_kit.runtime.interrupts import Interrupts
 from worker_kit.runtime.router import Router
 from worker_kit.testing.testbot.answers import Answers
+from worker_kit.testing.testbot.port import MemoryRun
 from worker_kit.testing.updates import BOT_USERNAME
 
 _STEP = 0.01
 
 
-class Timer(NamedTuple):
+class Scheduled(NamedTuple):
     due: float
     payload: bytes
+    generation: str
 
 
 @dataclass
@@ -44,6 +40,13 @@ class Crashes:
     times: int | None = 0
     after: int | None = None
 
+    def strike(self) -> bool:
+        if self.times == 0:
+            return False
+        if self.times is not None:
+            self.times -= 1
+        return True
+
 
 class MemoryBelt:
     def __init__(self, app: Worker, lane_mode: str) -> None:
@@ -52,15 +55,19 @@ class MemoryBelt:
         self.answers = Answers()
         self.states: dict[str, bytes] = {}
         # By lane and name.
-        self.timers: dict[tuple[str, str], Timer] = {}
+        self.timers: dict[tuple[str, str], Scheduled] = {}
         self.now = 0.0
         self.crashes = Crashes()
         self.errors: list[BaseException] = []
         # Those of `errors` that the test did not arrange, and has not been told of.
         self.surprises: list[BaseException] = []
         self.closing = False
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._waiting: defaultdict[str, list[Input]] = defaultdict(list)
+        self._lanes: Lanes[QueuedInput] = Lanes(self._start)
+        self._pool: Pool[QueuedInput] = Pool(sys.maxsize)
+        self._interrupts = Interrupts(self.router)
+        # The unfinished inputs, by id.
+        self._entries: dict[str, InputEntry] = {}
+        self._numbers = count()
         self._tasks: set[asyncio.Task[None]] = set()
         self._lifespan: asyncio.Task[None] | None = None
         self._context = contextvars.Context()
@@ -95,24 +102,33 @@ class MemoryBelt:
         if self._lifespan and not self._lifespan.done():
             await self._lifespan
 
-    async def add(self, items: list[Input], *, wait: bool) -> None:
-        """Queue one update, or the messages of an album, and wait for its handler alone."""
-        turn = self._start(self._turn(lane_of(items[0].update, self.lane_mode), items))
-        await (turn if wait else asyncio.wait([turn], timeout=_STEP))
+    async def add(self, bodies: list[bytes], *, wait: bool) -> None:
+        """Queue one update, or the messages of an album, and wait for their handlers alone."""
+        entries = []
+        for body in bodies:
+            update = updates.parse(body)
+            lane = updates.lane_of(update, self.lane_mode)
+            entries.append(InputEntry(self._next_id(), lane, update.kind, body=body))
+        self._queue(entries)
+        await (self._finished(entries) if wait else asyncio.sleep(_STEP))
 
     async def advance(self, seconds: float) -> None:
         end = self.now + seconds
-        while due := [(timer.due, place) for place, timer in self.timers.items() if timer.due <= end]:
-            self.now, (lane, name) = min(due, key=lambda each: each[0])
+        while due := [place for place, timer in self.timers.items() if timer.due <= end]:
+            lane, name = min(due, key=lambda place: self.timers[place].due)
             timer = self.timers[lane, name]
-            item = Input.parse({b"timer": b"1", b"update": timer.payload})
-            await self._start(self._turn(lane, [item], timer))
+            self.now = timer.due
+            entry = InputEntry(
+                self._next_id(), lane, TIMER, body=timer.payload, timer=name, generation=timer.generation
+            )
+            self._queue([entry])
+            await self._finished([entry])
         self.now = end
 
     async def wait(self, until: Callable[[], object] | None, timeout: float) -> None:
         """Until the condition holds; with none, until every handler has ended."""
         deadline = time.monotonic() + timeout
-        while not until() if until else self._tasks:
+        while not (until() if until else not self._tasks):
             if time.monotonic() > deadline:
                 raise TimeoutError(
                     f"Waited {timeout:g} s for {'the condition' if until else 'handlers to end'}."
@@ -124,129 +140,89 @@ class MemoryBelt:
         if not arranged:
             self.surprises.append(error)
 
-    def _start(self, turn: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(turn, context=self._context.copy())
+    def _next_id(self) -> str:
+        return f"{round(1000 * self.now)}-{next(self._numbers)}"
+
+    def _queue(self, entries: list[InputEntry]) -> None:
+        for entry in entries:
+            self._entries[entry.id] = entry
+            queued = QueuedInput(entry, fresh=True)
+            queued.album = albums.group_of(entry)
+            if lane := self._lanes.add(0, inputs.queue_of(entry), queued, self._pool):
+                self._interrupts.notice(lane, entry, BOT_USERNAME)
+        self._lanes.fill(self._pool)
+
+    async def _finished(self, entries: list[InputEntry]) -> None:
+        while any(entry.id in self._entries for entry in entries):
+            ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            for turn in ended:
+                turn.result()
+
+    def _start(self, lane: Lane[QueuedInput]) -> None:
+        task = asyncio.create_task(self._turn(lane), context=self._context.copy())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return task
 
-    async def _turn(self, lane: str, items: list[Input], timer: Timer | None = None) -> None:
-        first = items[0]
-        self._waiting[lane].append(first)
-        async with nullcontext() if first.update.kind in DEADLINE_KINDS else self._turns[lane]:
-            self._waiting[lane].remove(first)
-            if first.timer:
-                if self.timers.get((lane, first.timer)) is not timer:
-                    return
-                del self.timers[lane, first.timer]
-            while items:
-                items = items[await self._handle(lane, items) :]
+    async def _turn(self, lane: Lane[QueuedInput]) -> None:
+        entry = self._entries[lane.queue[0].id]
+        if self._is_current(entry):
+            self.timers.pop((entry.lane, entry.timer), None)
+            await self._handle(lane, entry)
+        for queued in lane.taken or ():
+            del self._entries[queued.id]
+        self._lanes.end(lane, Next.DONE, keep=True)
 
-    async def _handle(self, lane: str, items: list[Input]) -> int:
-        """Gives how many of the items the handler took."""
+    def _is_current(self, entry: InputEntry) -> bool:
+        timer = self.timers.get((entry.lane, entry.timer))
+        return not entry.timer or (timer is not None and timer.generation == entry.generation)
+
+    async def _handle(self, lane: Lane[QueuedInput], entry: InputEntry) -> None:
         # Random, so that rows which an earlier test left in a database are not taken for a rerun's.
-        key, crashes = secrets.token_hex(8), self.crashes
-        marks: dict[bytes, bytes] = {}
+        key, marks = secrets.token_hex(8), Marks()
         may_crash = True
         while True:
-            # Each run reads its input afresh, whatever an earlier one did to it.
-            run = _Run(self, lane, deepcopy(items[0]), key, marks)
+            run = MemoryRun(self, entry.lane, inputs.parse(entry), key, marks)
             target = run.handling.route(BOT_USERNAME)
-            if target and target.route.sort == "album":
-                run.handling.ctx.album = [deepcopy(item.update.data) for item in items]
-            doomed = may_crash and target is not None and crashes.times != 0
+            if run.handling.takes_album:
+                lane.taken = albums.gather(lane.queue).items
+                run.handling.set_album([self._entries[queued.id] for queued in lane.taken])
+            doomed = may_crash and target is not None and self.crashes.strike()
             if doomed:
-                crashes.times, run.calls_left = crashes.times and crashes.times - 1, crashes.after
-            ending = await self._watch(lane, run, in_lane=items[0].update.kind not in DEADLINE_KINDS)
+                run.calls_left = self.crashes.after
+            ending = await self._watch(lane, run)
             if ending and (not doomed or ending.result == INTERRUPTED):
-                self._commit(lane, run, ending)
-                return len(run.handling.ctx.album) or 1
+                return self._commit(entry, run, ending)
             run.outcome.close()
             may_crash = False
 
-    async def _watch(self, lane: str, run: "_Run", *, in_lane: bool) -> Ending | None:
+    async def _watch(self, lane: Lane[QueuedInput], run: MemoryRun) -> Ending | None:
         """None if it crashed."""
         handling = run.handling
         task = run.task = asyncio.create_task(handling.run())
         try:
-            while not (await asyncio.wait([task], timeout=_STEP))[0]:
-                if handling.overtime > 0:
-                    handling.stop(TIMED_OUT)
-                elif (
-                    in_lane
-                    and time.monotonic() - handling.began >= INTERRUPT_AFTER
-                    and any(self._interrupts(lane, item) for item in self._waiting[lane])
-                ):
+            await asyncio.wait([task], timeout=_STEP)
+            while not task.done():
+                handling.enforce_limit()
+                if handling.is_interruptible and self._is_interrupted(lane, run):
                     handling.stop(INTERRUPTED)
+                await asyncio.wait([task], timeout=_STEP)
         except asyncio.CancelledError:
             task.cancel()
             await asyncio.wait([task])
             raise
         return None if task.cancelled() else task.result()
 
-    def _interrupts(self, lane: str, item: Input) -> bool:
-        trial = _Run(self, lane, item, "", {})
-        trial.outcome.close()
-        target = trial.handling.route(BOT_USERNAME)
-        return target is not None and target.route.interrupt
+    def _is_interrupted(self, lane: Lane[QueuedInput], run: MemoryRun) -> bool:
+        return any(map(self._is_current, self._interrupts.of(lane, run.handling, BOT_USERNAME)))
 
-    def _commit(self, lane: str, run: "_Run", ending: Ending) -> None:
+    def _commit(self, entry: InputEntry, run: MemoryRun, ending: Ending) -> None:
         if ending.error is not None:
             self.fail(ending.error)
-        for changed, _, new in ending.states:
-            self.states[changed] = new
+        for change in ending.states:
+            self.states[change.lane] = change.new
         for name, timer in run.outcome.timers.items():
-            self.timers.pop((lane, name), None)
+            self.timers.pop((entry.lane, name), None)
             if timer:
-                self.timers[lane, name] = Timer(self.now + timer[0], timer[1])
+                self.timers[entry.lane, name] = Scheduled(self.now + timer.after, timer.payload, entry.id)
         for effect in run.outcome.queued:
             run.make(effect)
-
-
-class _Run:
-    """The port of one run of a handler. `marks` outlasts it, in the form that Redis keeps."""
-
-    def __init__(self, belt: MemoryBelt, lane: str, item: Input, key: str, marks: dict[bytes, bytes]) -> None:
-        self._belt = belt
-        self._marks = marks
-        self._crashed = False
-        self.calls_left: int | None = None
-        self.task: asyncio.Task[Ending] | None = None
-        self.outcome = Outcome(self, lane, belt.states.get(lane, b""), marks)
-        self.handling = Handling(belt.router, item, key, self.outcome)
-
-    def send(self, effects: list[Effect], *, urgent: bool, progress: bool) -> None:
-        if self.closing():
-            return
-        settled = [(effect.call.stored.n, self.make(effect)) for effect in effects]
-        if self.calls_left is not None:
-            self.calls_left -= len(effects)
-            if self.calls_left <= 0 and self.task:
-                self._crashed = True
-                self.task.cancel()
-                return
-        for n, mark in settled:
-            asyncio.get_running_loop().call_soon(self.outcome.settle, n, mark)
-
-    def make(self, effect: Effect) -> Mark:
-        mark, arranged = self._belt.answers.make(effect.call)
-        n = effect.call.stored.n
-        self._marks[b"%d" % n] = f"{mark.status} {mark.method} {mark.detail}".encode()
-        self._marks[b"result:%d" % n] = mark.result
-        self._marks[b"identity:%d" % n] = effect.identity.encode()
-        if not effect.call.stored.awaited:
-            try:
-                result_of(mark)
-            except (TelegramError, InDoubt) as error:
-                error.add_note(f"The handler {self.handling.name} did not await this call.")
-                self._belt.fail(error, arranged=arranged)
-        return mark
-
-    def closing(self) -> bool:
-        return self._crashed or self._belt.closing
-
-    async def read_state(self, lane: str) -> bytes:
-        return self._belt.states.get(lane, b"")
-
-    async def take_file(self, blob: str, size: int) -> bytes:
-        return self._belt.answers.download(blob)

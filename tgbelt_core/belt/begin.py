@@ -1,0 +1,54 @@
+"""Begin an input: claim it, and fetch what its handler needs."""
+
+from collections.abc import Awaitable
+from enum import Enum
+from typing import Any
+
+import msgspec
+
+from tgbelt_core.consumer.membership import Member
+from tgbelt_core.entries import Held, InputEntry
+from tgbelt_core.marks import Marks
+
+
+class Begun(msgspec.Struct, gc=False):
+    entry: InputEntry
+    # The lane's JSON, or no bytes.
+    state: bytes
+    marks: Marks
+
+
+class Stale(msgspec.Struct):
+    """A timer that was replaced or cancelled while it queued. It still has to be committed."""
+
+    entry: InputEntry
+
+
+class NotBegun(Enum):
+    BUSY = b"busy"  # effects of an earlier run are still on their way
+    SUSPECT = b"suspect"  # it has had the reruns allowed
+    GONE = b"gone"  # it is finished, or was deleted
+
+
+Beginning = Begun | Stale | Held | NotBegun
+
+
+class Beginner:
+    def __init__(self, member: Member) -> None:
+        self._batcher = member.batcher("belt/begin")
+
+    def begin(self, partition: int, entry_id: str, size: int, reruns: int) -> Awaitable[Beginning]:
+        """`reruns` is how many it may have had by now, or 0 if nobody can have begun it before."""
+        return self._batcher.submit((str(partition), entry_id, reruns), _read, size)
+
+
+def _read(op: tuple[str, str, int], reply: list[Any]) -> Beginning:
+    _, entry_id, _ = op
+    match reply:
+        case b"begun", fields, state, marks:
+            return Begun(InputEntry.read(entry_id, fields), state, Marks.read(marks))
+        case b"stale", fields:
+            return Stale(InputEntry.read(entry_id, fields))
+        case b"held", holder:
+            return Held(holder.decode())
+    return NotBegun(reply[0])

@@ -1,0 +1,139 @@
+"""The entries of the input and output streams, as the roles get them.
+
+An operator may add an entry by hand, so any field may be missing, and reads as empty.
+"""
+
+from enum import StrEnum
+from typing import Self
+from zlib import crc32
+
+import msgspec
+
+from tgbelt_core import keys
+from tgbelt_core.redis.replies import Flat, decoded, pairs
+
+TIMER = "timer"
+
+
+def lane_hash(lane: str) -> int:
+    """What a script needs in order to find the lane's partition, whatever their number is by then."""
+    return crc32(lane.encode())
+
+
+def partition_of(lane: str, partitions: int) -> int:
+    return lane_hash(lane) % partitions
+
+
+def id_time(entry_id: str) -> int:
+    """When an entry was added, in milliseconds by Redis's clock."""
+    return int(entry_id.partition("-")[0])
+
+
+def position(entry_id: str) -> tuple[int, ...]:
+    """Sorts entry ids as their stream does."""
+    return tuple(map(int, entry_id.split("-")))
+
+
+class Denial(StrEnum):
+    """Why the fence let a write not pass."""
+
+    LOST = "lost"  # another process holds the entry
+    GONE = "gone"  # an operator deleted it
+
+
+class Held(msgspec.Struct):
+    """An entry cannot be claimed yet, since another live process is working on it."""
+
+    by: str
+
+
+class InputEntry(msgspec.Struct, gc=False):
+    """An update, or a timer that came due."""
+
+    id: str
+    lane: str = ""
+    kind: str = ""
+    update_id: str = ""
+    # The update as Telegram sent it, or the timer's JSON.
+    body: bytes = b""
+    timer: str = ""
+    generation: str = ""
+    # A dead letter that is retried brings its first `ctx.key` along.
+    key: str = ""
+
+    @classmethod
+    def read(cls, entry_id: str, flat: Flat) -> Self:
+        field = pairs(flat).get
+        entry = cls(
+            entry_id,
+            field(b"lane", b"").decode(errors="replace"),
+            field(b"kind", b"").decode(errors="replace"),
+            field(b"update_id", b"").decode(errors="replace"),
+            field(b"update", b""),
+        )
+        if field(b"timer") or field(b"key"):
+            text = decoded(flat).get
+            entry.timer, entry.generation, entry.key = (
+                text("timer", ""),
+                text("generation", ""),
+                text("key", ""),
+            )
+        return entry
+
+    def flat(self) -> list[str | bytes]:
+        """The fields that `read` takes."""
+        named = {"lane": self.lane, "kind": self.kind, "timer": self.timer, "generation": self.generation}
+        return [*(part for pair in named.items() for part in pair), "update", self.body]
+
+
+class OutputEntry(msgspec.Struct, gc=False):
+    """An outcome or an early part of one, a client's call, or one chat's share of a broadcast."""
+
+    id: str
+    lane: str
+    # JSON; see effects.py.
+    effects: bytes
+    # All but `effects`, which the script that finishes the output needs for the history.
+    fields: dict[bytes, bytes]
+
+    @classmethod
+    def read(cls, entry_id: str, flat: Flat) -> Self:
+        fields = pairs(flat)
+        effects = fields.pop(b"effects", b"")
+        if b"to" in fields and effects.endswith(b'"chat_id":'):
+            # Format 1 kept a broadcast's effect open at its chat.
+            effects += b"null}}]"
+        return cls(entry_id, fields.get(b"lane", b"").decode(errors="replace"), effects, fields)
+
+    def _text(self, name: bytes) -> str:
+        return self.fields[name].decode(errors="replace") if name in self.fields else ""
+
+    @property
+    def input_id(self) -> str:
+        """Of an album, its first item's. Empty if the output has no input."""
+        return self._text(b"input").partition(" ")[0]
+
+    @property
+    def marks_owner(self) -> str:
+        return self.input_id or keys.own_marks(self.id)
+
+    @property
+    def update_id(self) -> str:
+        return self._text(b"update_id")
+
+    @property
+    def broadcast(self) -> str:
+        return self._text(b"broadcast")
+
+    @property
+    def to(self) -> str:
+        """The chat that a broadcast's effect is for."""
+        return self._text(b"to")
+
+    @property
+    def overtakes(self) -> bool:
+        return self.fields.get(b"part") == b"urgent"
+
+    @property
+    def has_waiter(self) -> bool:
+        return b"waiter" in self.fields
