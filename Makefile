@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos bench
+.PHONY: demo test chaos mutants bench
 
 demo: $(VENV)/.installed
 	@scripts/need redis-server
@@ -18,6 +18,10 @@ test: $(VENV)/.installed-dev
 chaos: $(VENV)/.installed-dev
 	@scripts/need redis-server
 	$(BIN)/python -m tests.chaos
+
+mutants: $(VENV)/.installed-dev
+	@scripts/need redis-server
+	$(BIN)/python -m tests.chaos.mutants
 
 bench: $(VENV)/.installed-dev
 	@scripts/need redis-server

@@ -1,7 +1,21 @@
+import gc
+
 import pytest
 
 from tests.harness import Belt
 from worker_kit.testing import Simulator
+
+
+def pytest_collection_finish():
+    # Imported modules are most of what a collection would go through.
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def collected():
+    """So that the warning about something left open fails the test that left it, and not a later one."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture

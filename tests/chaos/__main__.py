@@ -7,7 +7,7 @@ from collections import defaultdict
 import click
 import uvloop
 
-from tests.chaos.mutants import MUTANTS, run_without
+from tests.chaos.mutants import MUTANTS, is_caught
 from tests.chaos.run import Plan, run
 from tests.chaos.servers import SHAPES
 
@@ -42,9 +42,7 @@ def _names(context, parameter, text):
 def main(without, quiet, **plan):
     """Run a belt under a seeded schedule of faults, and check its promises."""
     if without:
-        caught = run_without(without, plan["seed"])
-        print(f"Without {without}, the checker {'failed, as it should' if caught else 'MISSED the break'}.")
-        sys.exit(not caught)
+        sys.exit(not is_caught(without, plan["seed"]))
 
     # The simulator keeps every call, and collecting among them would stall it like a fault.
     gc.set_threshold(50_000, 10, 1000)

@@ -5,6 +5,7 @@ Faults of one track strike one after another. Those of different tracks overlap.
 
 import asyncio
 import signal
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from random import Random
@@ -60,6 +61,16 @@ class Faults:
             outage = Fault("telegram_outage", "telegram", partial(self.down, self._plan.outage))
             schedule.insert(len(schedule) // 3, outage)
         return schedule
+
+    def signs(self):
+        """What the faults left behind, as others than those who struck them saw it."""
+        processes = self._servers.belt.processes
+        signs = Counter(self._servers.signs)
+        signs.update(f"{process.name} exited with {process.returncode}" for process in processes)
+        signs.update(f"{process.name}: {event['event']}" for process in processes for event in process.events)
+        signs.update(f"telegram said {call.status}" for call in self._telegram.calls)
+        signs.update({f"webhook said {status}": n for status, n in self._telegram.webhook_statuses.items()})
+        return signs
 
     async def _pick(self, role):
         return await self._fleet.pick(role, self._random)

@@ -19,11 +19,11 @@ MUTANTS = {
         [
             (
                 "lua/fence",
-                "if holder_of(stream, args.group, id) == args.member then return nil end",
+                "if fence.holder(stream, args.group, id) == args.member then return nil end",
                 "do return nil end",
             ),
             # A process that was expelled is refused before its entries are looked at.
-            ("lua/fence", "if not last[1] then return EXPELLED end", ""),
+            ("lua/fence", "if not is_member then return fence.EXPELLED end", ""),
         ],
     ),
     "seen": (
@@ -36,13 +36,13 @@ MUTANTS = {
         "repeated",
         [
             ("lua/start", 'call("HSET", key, op.n, "started " .. op.method)', ""),
-            ("lua/start", 'if not unsettled(mark) then return { "settled" } end', ""),
+            ("lua/start", 'if not marks.is_unsettled(mark) then return { "settled" } end', ""),
         ],
     ),
 }
 
 
-def run_without(safeguard, seed):
+def _run_without(safeguard, seed):
     """Whether the checker found the break that is to be expected."""
     faults, expected, edits = MUTANTS[safeguard]
     with tempfile.TemporaryDirectory(prefix="tgbelt-mutant-") as copy:
@@ -60,3 +60,15 @@ def run_without(safeguard, seed):
         output = subprocess.run(command, cwd=copy, env=env, stdout=subprocess.PIPE, text=True).stdout
     print(output, end="")
     return f"BROKEN {expected}" in output
+
+
+def is_caught(safeguard, seed):
+    # Whether a fault meets the moment that the safeguard is for is a matter of timing.
+    caught = any(_run_without(safeguard, seed + attempt) for attempt in range(3))
+    print(f"Without {safeguard}, the checker {'failed, as it should' if caught else 'MISSED the break'}.")
+    return caught
+
+
+if __name__ == "__main__":
+    missed = [safeguard for safeguard in MUTANTS if not is_caught(safeguard, 1)]
+    sys.exit(bool(missed))

@@ -50,6 +50,8 @@ class Report:
     figures: dict
     struck: Counter
     violations: list
+    # By fault: what shows that it took effect, and was not only tried.
+    signs: Counter
 
 
 async def run(plan, progress=lambda line: None):
@@ -81,7 +83,8 @@ class _Run:
         plan, began = self.plan, time.monotonic()
         # So that calls are in flight whenever a fault strikes.
         self.telegram.latency = 0.02
-        schedule = Faults(plan, self.telegram, self.servers, self.fleet, self.write).schedule()
+        self.faults = Faults(plan, self.telegram, self.servers, self.fleet, self.write)
+        schedule = self.faults.schedule()
         async with asyncio.TaskGroup() as tasks:
             tail = tasks.create_task(self.keep_tailing())
             strikes = []
@@ -204,4 +207,4 @@ class _Run:
             "expulsions": events["expelled"],
             "processes started": len(belt.processes),
         }
-        return Report(figures, self.struck, violations)
+        return Report(figures, self.struck, violations, self.faults.signs())

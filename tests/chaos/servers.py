@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections import Counter
 from contextlib import asynccontextmanager, suppress
 
 from redis import RedisError
@@ -39,6 +40,7 @@ class Single:
 
     def __init__(self, belt):
         self.belt = belt
+        self.signs = Counter()
 
     @asynccontextmanager
     async def running(self):
@@ -58,14 +60,21 @@ class Single:
 
     async def drop_replies(self):
         self.proxy.drop = 0.1
-        await asyncio.sleep(1.5)
+        await self._while_striking(1.5, "dropped")
         self.proxy.drop = 0
 
     async def delay_replies(self):
         # Longer than any of tgbelt's time limits on a reply.
         self.proxy.delay, self.proxy.seconds = 0.01, 5.5
-        await asyncio.sleep(1)
+        await self._while_striking(1, "delayed")
         self.proxy.delay = 0
+
+    async def _while_striking(self, seconds, fate):
+        """Wait this long, and then until some reply has met its fate: that is a matter of chance."""
+        before = getattr(self.proxy, fate)
+        await asyncio.sleep(seconds)
+        await until(lambda: getattr(self.proxy, fate) > before)
+        self.signs[f"replies {fate}"] = getattr(self.proxy, fate)
 
 
 class Sentinel(Single):
@@ -109,7 +118,9 @@ class Sentinel(Single):
         async def other():
             return (new := await self.primary()) is not old and new
 
-        return await until(other, timeout=PATIENCE)
+        new = await until(other, timeout=PATIENCE)
+        self.signs["new primaries"] += 1
+        return new
 
     async def crash_failover(self):
         old = await self.ready_primary()
@@ -174,6 +185,7 @@ class Cluster(Single):
         await ask(target.port, "CLUSTER", "SETSLOT", self._slot, "IMPORTING", source_id)
         await ask(source.port, "CLUSTER", "SETSLOT", self._slot, "MIGRATING", target_id)
         while keys := await ask(source.port, "CLUSTER", "GETKEYSINSLOT", self._slot, 50):
+            self.signs["keys moved"] += len(keys)
             await ask(source.port, "MIGRATE", "127.0.0.1", target.port, "", 0, 30_000, "KEYS", *keys)
         for node in dict.fromkeys([target, source, *self.nodes]):
             await ask(node.port, "CLUSTER", "SETSLOT", self._slot, "NODE", target_id)

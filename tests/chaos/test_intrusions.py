@@ -28,8 +28,8 @@ async def test_a_pending_entry_that_an_operator_deletes_is_cancelled_and_its_lan
         ids = {entry["message_id"] for entry in await belt.redis.xpending_range(stream, group, "-", "+", 9)}
         return [id for id, fields in await belt.redis.xrange(stream) if fields["lane"] == lane and id in ids]
 
-    await belt.redis.xdel(inputs, (await until(lambda: pending_of(inputs, "workers", "7:7")))[0])
-    await belt.redis.xdel(outputs, (await pending_of(outputs, "dispatchers", "8:8"))[0])
+    assert await belt.redis.xdel(inputs, (await until(lambda: pending_of(inputs, "workers", "7:7")))[0])
+    assert await belt.redis.xdel(outputs, (await pending_of(outputs, "dispatchers", "8:8"))[0])
     hold.release()
     await belt.drained()
 

@@ -1,4 +1,4 @@
-"""`python -m tests.formats.capture`: leave all sorts of work unfinished, and save Redis as `<format>.json.gz`.
+"""`python -m tests.formats.capture`: leave work unfinished, and save Redis as `<format>.json.gz`.
 
 Run it once for each format, on the release that brought it. `1.json.gz` is from commit 4b22b34, with this
 folder copied in.

@@ -136,6 +136,8 @@ async def test_the_app_works_mounted_and_without_a_lifespan(belt):
     async with httpx.AsyncClient(transport=httpx.ASGITransport(site), base_url="http://site") as http:
         headers = {"X-Telegram-Bot-Api-Secret-Token": "secret"}
         assert (await http.post("/telegram/webhook", content=body, headers=headers)).status_code == 200
+    # With no lifespan, its connection would last as long as the process.
+    await webhook.routes[0].app.store.link.close()
 
     (stream,) = await until(belt.backlog)
     ((_, fields),) = await belt.redis.xrange(stream)
