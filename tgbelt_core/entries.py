@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 
 from tgbelt_core import keys
-from tgbelt_core.redis.replies import Flat, decoded, pairs
+from tgbelt_core.redis.replies import Flat, pairs, text
 
 TIMER = "timer"
 
@@ -64,20 +64,11 @@ class InputEntry(msgspec.Struct, gc=False):
     @classmethod
     def read(cls, entry_id: str, flat: Flat) -> Self:
         field = pairs(flat).get
-        entry = cls(
-            entry_id,
-            field(b"lane", b"").decode(errors="replace"),
-            field(b"kind", b"").decode(errors="replace"),
-            field(b"update_id", b"").decode(errors="replace"),
-            field(b"update", b""),
-        )
+        entry = cls(entry_id, text(field(b"lane")), text(field(b"kind")), text(field(b"update_id")))
+        entry.body = field(b"update", b"")
         if field(b"timer") or field(b"key"):
-            text = decoded(flat).get
-            entry.timer, entry.generation, entry.key = (
-                text("timer", ""),
-                text("generation", ""),
-                text("key", ""),
-            )
+            entry.timer, entry.generation = text(field(b"timer")), text(field(b"generation"))
+            entry.key = text(field(b"key"))
         return entry
 
     def flat(self) -> list[str | bytes]:
@@ -91,44 +82,34 @@ class OutputEntry(msgspec.Struct, gc=False):
 
     id: str
     lane: str
+    # Of an album, its first item's. Empty if the output has no input.
+    input_id: str
+    update_id: str
     # JSON; see effects.py.
     effects: bytes
     # All but `effects`, which the script that finishes the output needs for the history.
     fields: dict[bytes, bytes]
+    # A broadcast's id, and the chat that its effect is for.
+    broadcast: str = ""
+    to: str = ""
 
     @classmethod
     def read(cls, entry_id: str, flat: Flat) -> Self:
         fields = pairs(flat)
+        field = fields.get
+        input_id = text(field(b"input")).partition(" ")[0]
         effects = fields.pop(b"effects", b"")
-        if b"to" in fields and effects.endswith(b'"chat_id":'):
-            # Format 1 kept a broadcast's effect open at its chat.
-            effects += b"null}}]"
-        return cls(entry_id, fields.get(b"lane", b"").decode(errors="replace"), effects, fields)
-
-    def _text(self, name: bytes) -> str:
-        return self.fields[name].decode(errors="replace") if name in self.fields else ""
-
-    @property
-    def input_id(self) -> str:
-        """Of an album, its first item's. Empty if the output has no input."""
-        return self._text(b"input").partition(" ")[0]
+        output = cls(entry_id, text(field(b"lane")), input_id, text(field(b"update_id")), effects, fields)
+        if b"broadcast" in fields:
+            output.broadcast, output.to = text(field(b"broadcast")), text(field(b"to"))
+            if effects.endswith(b'"chat_id":'):
+                # Format 1 kept a broadcast's effect open at its chat.
+                output.effects += b"null}}]"
+        return output
 
     @property
     def marks_owner(self) -> str:
         return self.input_id or keys.own_marks(self.id)
-
-    @property
-    def update_id(self) -> str:
-        return self._text(b"update_id")
-
-    @property
-    def broadcast(self) -> str:
-        return self._text(b"broadcast")
-
-    @property
-    def to(self) -> str:
-        """The chat that a broadcast's effect is for."""
-        return self._text(b"to")
 
     @property
     def overtakes(self) -> bool:

@@ -10,7 +10,7 @@ def pairs(flat: Flat) -> dict[bytes, bytes]:
 
 
 def text(value: bytes | None) -> str:
-    return (value or b"").decode(errors="replace")
+    return value.decode("utf-8", "replace") if value else ""
 
 
 def decoded(flat: Flat) -> dict[str, str]:

@@ -7,14 +7,14 @@ libraries carry the URL, so they end here.
 import re
 from collections.abc import AsyncIterator
 from datetime import timedelta
-from functools import lru_cache
 from typing import IO, Any, Self
 from urllib.parse import quote
 
 import httpx
 import msgspec
-from pyreqwest.client import ClientBuilder
+from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import PyreqwestError
+from pyreqwest.request import RequestBuilder
 
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer, config_error, refusal
@@ -23,8 +23,6 @@ DEFAULT_URL = "https://api.telegram.org"
 # Telegram may sit out 8 s of flood waits, and then as long again retrying, before it answers.
 CALL_TIMEOUT = 60.0
 FILE_TIMEOUT = 600.0
-
-_JSON = httpx.Headers({"content-type": "application/json"})
 
 
 class _Parameters(msgspec.Struct, frozen=True):
@@ -43,45 +41,15 @@ class _Envelope(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Envelope).decode
 
 
-class _Transport(httpx.AsyncBaseTransport):
-    """httpx on pyreqwest's pool, at half the CPU of the adapter that pyreqwest ships.
-
-    That adapter also reports a connection that broke after the request left as a ConnectError.
-    """
-
-    def __init__(self) -> None:
-        self._client = (
-            ClientBuilder()
-            .follow_redirects(False)
-            .connect_timeout(timedelta(seconds=10))
-            # Below the 60 s after which servers close them: a call on a closing connection is in doubt.
-            .pool_idle_timeout(timedelta(seconds=30))
-            .build()
-        )
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        builder = self._client.request(request.method, str(request.url))
-        builder = builder.headers(request.headers.multi_items()).timeout(request.extensions["limit"])
-        if isinstance(request.stream, httpx.ByteStream):
-            builder = builder.body_bytes(b"".join(request.stream))
-        else:
-            builder = builder.body_stream(_chunks(request))
-        try:
-            response = await builder.build().send()
-            wait = response.get_header("retry-after") if response.status == 429 else None
-            return httpx.Response(
-                response.status,
-                stream=httpx.ByteStream(bytes(await response.bytes())),
-                extensions={"retry_after": int(wait)} if wait and re.fullmatch("[0-9]{1,9}", wait) else None,
-            )
-        except PyreqwestError as error:
-            causes = [cause["message"] for cause in getattr(error, "details", {}).get("causes") or ()]
-            # Not by class: pyreqwest raises ConnectTimeoutError also when the answer is late.
-            unsent = "client error (Connect)" in causes
-            raise (httpx.ConnectError if unsent else httpx.ReadError)([error.message, *causes][-1]) from None
-
-    async def aclose(self) -> None:
-        await self._client.close()
+def _connect() -> Client:
+    return (
+        ClientBuilder()
+        .follow_redirects(False)
+        .connect_timeout(timedelta(seconds=10))
+        # Below the 60 s after which servers close them: a call on a closing connection is in doubt.
+        .pool_idle_timeout(timedelta(seconds=30))
+        .build()
+    )
 
 
 async def _chunks(request: httpx.Request) -> AsyncIterator[bytes]:
@@ -110,31 +78,30 @@ class BotApi:
         self._token = token
         self._secret = token.partition(":")[2]
         self._base = url.rstrip("/")
-        # Parsing a URL costs more than the rest of a call.
-        self._url = lru_cache(256)(lambda method: httpx.URL(f"{self._base}/bot{token}/{method}"))
-        self._transport = _Transport()
+        self._client = _connect()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._transport.aclose()
+        await self._client.close()
 
     async def call(self, method: str, params: bytes = b"{}", *, timeout: float = CALL_TIMEOUT) -> Answer:
         """`params` is a JSON object."""
-        request = httpx.Request("POST", self._url(method), headers=_JSON, stream=httpx.ByteStream(params))
-        return self._read(await self._send(request, timeout))
+        request = self._client.post(self._url(method)).header("content-type", "application/json")
+        return self._read(await self._send(request.body_bytes(params), timeout))
 
     async def upload(
         self, method: str, params: dict[str, Any], files: dict[str, tuple[str, IO[bytes]]]
     ) -> Answer:
         data = {name: v if isinstance(v, str) else msgspec.json.encode(v) for name, v in params.items()}
-        request = httpx.Request("POST", self._url(method), data=data, files=files)
-        return self._read(await self._send(request, FILE_TIMEOUT))
+        form = httpx.Request("POST", self._url(method), data=data, files=files)
+        request = self._client.post(self._url(method)).headers(form.headers.multi_items())
+        return self._read(await self._send(request.body_stream(_chunks(form)), FILE_TIMEOUT))
 
     async def fetch(self, file_path: str) -> Answer:
         """The body of the answer is the file."""
-        request = httpx.Request("GET", f"{self._base}/file/bot{self._token}/{quote(file_path)}")
+        request = self._client.get(f"{self._base}/file/bot{self._token}/{quote(file_path)}")
         answer = await self._send(request, FILE_TIMEOUT)
         return answer if answer.status == 200 else self._read(answer)
 
@@ -145,16 +112,23 @@ class BotApi:
             raise config_error(answer)
         return bool(msgspec.json.decode(answer.body).get("url"))
 
-    async def _send(self, request: httpx.Request, timeout: float) -> Answer:
-        request.extensions["limit"] = timedelta(0, timeout)
+    def _url(self, method: str) -> str:
+        return f"{self._base}/bot{self._token}/{method}"
+
+    async def _send(self, request: RequestBuilder, timeout: float) -> Answer:
         try:
-            response = await self._transport.handle_async_request(request)
-        except httpx.TransportError as error:
-            return Answer(
-                UNSENT if isinstance(error, httpx.ConnectError) else LOST, b"", self._scrub(str(error))
-            )
-        body = b"".join(response.stream)  # type: ignore[arg-type]
-        return Answer(response.status_code, body, "", response.extensions.get("retry_after"))
+            response = await request.timeout(timedelta(0, timeout)).build().send()
+            body = bytes(await response.bytes())
+        except PyreqwestError as error:
+            causes = [cause["message"] for cause in getattr(error, "details", {}).get("causes") or ()]
+            # Not by class: pyreqwest raises ConnectTimeoutError also when the answer is late.
+            status = UNSENT if "client error (Connect)" in causes else LOST
+            return Answer(status, b"", self._scrub([error.message, *causes][-1]))
+        if response.status == 429 and re.fullmatch(
+            "[0-9]{1,9}", wait := response.get_header("retry-after") or ""
+        ):
+            return Answer(429, body, "", int(wait))
+        return Answer(response.status, body)
 
     def _read(self, raw: Answer) -> Answer:
         if raw.status in (UNSENT, LOST):
