@@ -1,119 +1,189 @@
-"""Stop sending while Telegram is down or refuses the token, and start again gently.
+"""Test Telegram when a call goes wrong. Stop sending while it fails the test, and start again gently.
 
-Telegram is tested with getMe, never with someone's message: a message would be in doubt after each test.
+The test is getMyCommands. A message would be in doubt after each test, and the Bot API server answers getMe
+from its own memory, even while it has no link to Telegram.
 """
 
 import asyncio
 import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import anyio
-import msgspec
 
-from dispatcher.job import QueuedOutput
 from tgbelt_core import metrics
 from tgbelt_core.consumer.consumer import Consumer
-from tgbelt_core.consumer.lanes import Pool
-from tgbelt_core.entries import OutputEntry
+from tgbelt_core.consumer.pool import Pool
 from tgbelt_core.telegram.answers import Answer
 from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import traits_of
-from tgbelt_core.telegram.verdicts import Verdict, judge
+from tgbelt_core.telegram.verdicts import AMBIGUOUS_WAITS, Verdict, judge
+from tgbelt_core.waits import Wait
 
 log = logging.getLogger("tgbelt")
 
-SUSPICIOUS_STREAK = 3
-LONGEST_PROBE_DELAY = 3.0
-RAMP_SECONDS = 0.5
+TEST = "getMyCommands"
+TEST_TIMEOUT = 30.0
+# Calls that are all silent for this long bring a test, and a test that is silent for this long halts.
+SILENT_CALLS, SILENT_TEST = 2.0, 3.0
+# Between tests.
+SHORTEST_GAP, LONGEST_GAP = 0.25, 3.0
+# Sending resumes with this many calls in flight, which doubles at each step.
+FIRST_CALLS, STEP = 4, 0.5
+
+_TROUBLE = (Verdict.RETRY, Verdict.RESEND, Verdict.DOUBT, Verdict.HALT)
 
 
 class Health:
-    def __init__(
-        self, api: BotApi, consumer: Consumer[OutputEntry, QueuedOutput], pools: list[Pool[QueuedOutput]]
-    ) -> None:
+    def __init__(self, api: BotApi, consumer: Consumer[Any, Any], pools: list[Pool[Any]]) -> None:
         self._api = api
         self._consumer = consumer
         self._limits = {pool: pool.limit for pool in pools}
-        self._streak = 0
-        self._suspect = asyncio.Event()
+        self._allowed = math.inf
+        self._wanted = asyncio.Event()
+        self._wanted.set()
+        self._after_a_pass: list[Callable[[], None]] = []
+        # The turns that wait in `passes`.
+        self._asking: set[asyncio.Future[bool]] = set()
+        # By `time.monotonic`: when Telegram allows another test, when a message was last delivered, and since
+        # when the calls in flight have all been silent.
+        self._tests_paused_until = 0.0
+        self._delivered = 0.0
+        self._silent_since = math.inf
+        self._in_flight = 0
         self.sending = asyncio.Event()
         self.sending.set()
-        # By whether the call was a message: Telegram can be down for those alone.
-        self.successes = {False: 0, True: 0}
         consumer.member.about["halted"] = ""
 
-    def report(self, verdict: Verdict, counted: bool) -> None:
-        if verdict in (Verdict.RETRY, Verdict.RESEND, Verdict.DOUBT, Verdict.HALT):
-            self._streak += 1
-            # Only getMe halts: a proxy may refuse one call for what it holds, and let the others pass.
-            if verdict is Verdict.HALT or self._streak >= SUSPICIOUS_STREAK:
-                self._suspect.set()
-        else:
-            self._streak = 0
-            if verdict is Verdict.DONE:
-                self.successes[counted] += 1
+    def call_began(self, now: float) -> None:
+        self._in_flight += 1
+        self._silent_since = min(self._silent_since, now)
+
+    def call_ended(self, now: float, verdict: Verdict, *, is_message: bool) -> None:
+        self._in_flight -= 1
+        self._silent_since = now if self._in_flight else math.inf
+        if verdict is Verdict.DONE and is_message:
+            self._delivered = now
+        elif verdict in _TROUBLE:
+            self._wanted.set()
+
+    def after_a_pass(self, callback: Callable[[], None]) -> None:
+        """Call it once a test that begins from now on has passed."""
+        self._after_a_pass.append(callback)
+        self._wanted.set()
+
+    async def passes(self) -> bool:
+        """Whether a test that begins from now on passes. False at once if none can be expected to."""
+        if not self.sending.is_set() or time.monotonic() < self._tests_paused_until:
+            return False
+        result: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._asking.add(result)
+        self._wanted.set()
+        try:
+            return await result
+        finally:
+            self._asking.discard(result)
+
+    def waits(self) -> Iterator[Wait]:
+        seconds = self._tests_paused_until - time.monotonic()
+        if self._after_a_pass and seconds > 0:
+            yield Wait(
+                "test", f"calls in doubt wait for a test of Telegram, which has paused {TEST}", seconds
+            )
 
     async def run(self) -> None:
-        known = False
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._keep_testing)
+            while True:
+                await anyio.sleep(STEP)
+                if time.monotonic() > self._silent_since + SILENT_CALLS:
+                    self._silent_since = math.inf
+                    self._wanted.set()
+                if 0 < self._allowed < max(self._limits.values()):
+                    self._allow(2 * self._allowed)
+
+    async def _keep_testing(self) -> None:
+        gap = SHORTEST_GAP
         while True:
-            answer = await self._probe()
-            self._suspect.clear()
-            if answer.status == 200 and not known:
-                known = True
-                await self._store_username(answer)
-            if not self.sending.is_set():
-                await self._resume()
-            # Commands addressed to the bot by name wait for its username.
-            with anyio.move_on_after(None if known else LONGEST_PROBE_DELAY):
-                await self._suspect.wait()
+            await self._wanted.wait()
+            self._wanted.clear()
+            callbacks, self._after_a_pass = self._after_a_pass, []
+            asking = list(self._asking)
+            passed, pause = await self._test()
+            _tell(asking, passed)
+            if passed:
+                gap = SHORTEST_GAP
+                for callback in callbacks:
+                    callback()
+            else:
+                gap = min(2 * gap, LONGEST_GAP)
+                self._after_a_pass += callbacks
+                self._wanted.set()
+            if pause:
+                self._tests_paused_until = time.monotonic() + pause
+                _tell(self._asking, False)
+            await anyio.sleep(max(gap, pause))
 
-    async def _probe(self) -> Answer:
-        """Returns once Telegram is there, having halted the sending if it was not."""
-        delay = 0.1
-        while True:
-            answer = await self._api.call("getMe", timeout=15)
-            verdict = judge(answer, traits_of("getMe", {}))
-            if verdict not in (Verdict.RETRY, Verdict.RESEND, Verdict.HALT):
-                return answer
-            if answer.status == 401:
-                store = self._consumer.member.store
-                await store.persist(partial(store.unbind, self._api.bot_id))
-            self._halt(verdict, answer)
-            await anyio.sleep(delay)
-            delay = min(2 * delay, LONGEST_PROBE_DELAY)
+    async def _test(self) -> tuple[bool, float]:
+        """Whether it passed, and for how long Telegram wants no other."""
+        began = time.monotonic()
+        silence = f"Telegram has not answered a test in {SILENT_TEST:g} s"
+        alarm = asyncio.get_running_loop().call_later(SILENT_TEST, self._halt, silence, began)
+        try:
+            answer = await self._api.call(TEST, timeout=TEST_TIMEOUT)
+        finally:
+            alarm.cancel()
+        failure = _failure(answer)
+        if answer.status == 401:
+            store = self._consumer.member.store
+            await store.persist(partial(store.unbind, self._api.bot_id))
+        if failure:
+            self._halt(failure, began)
+        elif not self.sending.is_set():
+            self._resume()
+        return failure is None, answer.retry_after or 0
 
-    async def _store_username(self, answer: Answer) -> None:
-        me = msgspec.json.decode(answer.body)
-        username = str(me.get("username", "")) if isinstance(me, dict) else ""
-        store = self._consumer.member.store
-        await store.persist(partial(store.open, bot_id=self._api.bot_id, username=username))
-
-    def _halt(self, verdict: Verdict, answer: Answer) -> None:
-        reason = f"Telegram cannot be reached ({answer.description})"
-        if verdict is Verdict.HALT:
-            reason = (
-                f"Telegram said {answer.status} {answer.description}: check TGBELT_TOKEN and TGBELT_API_URL"
-            )
-        if reason != self._consumer.member.about["halted"]:
+    def _halt(self, reason: str, test_began: float) -> None:
+        if self._delivered > test_began:
+            return
+        about = self._consumer.member.about
+        if reason != about["halted"]:
             log.error("sending halted", extra={"reason": reason})
-        self._consumer.member.about["halted"] = reason
+        about["halted"] = reason
         metrics.HALTED.set(1)
         self.sending.clear()
-        for pool in self._limits:
-            pool.limit = 0
+        self._allow(0)
+        # They hold entries that another dispatcher could send.
+        _tell(self._asking, False)
 
-    async def _resume(self) -> None:
+    def _resume(self) -> None:
         log.info("sending resumed")
         self._consumer.member.about["halted"] = ""
         metrics.HALTED.set(0)
-        self._streak = 0
         self.sending.set()
-        allowed = 4
-        while self.sending.is_set():
-            for pool, limit in self._limits.items():
-                pool.limit = min(limit, allowed)
-                self._consumer.lanes.fill(pool)
-            if allowed >= max(self._limits.values()):
-                return
-            allowed *= 2
-            await anyio.sleep(RAMP_SECONDS)
+        self._allow(FIRST_CALLS)
+
+    def _allow(self, calls: float) -> None:
+        self._allowed = calls
+        for pool, limit in self._limits.items():
+            pool.limit = int(min(limit, calls))
+            self._consumer.lanes.fill(pool)
+
+
+def _tell(asking: Iterable["asyncio.Future[bool]"], passed: bool) -> None:
+    for result in asking:
+        if not result.done():
+            result.set_result(passed)
+
+
+def _failure(answer: Answer) -> str | None:
+    """Any answer that Telegram itself must have given passes, a flood wait too."""
+    verdict = judge(answer, traits_of(TEST, {}))
+    if verdict is Verdict.HALT:
+        return f"Telegram said {answer.status} {answer.description}: check TGBELT_TOKEN and TGBELT_API_URL"
+    if verdict in _TROUBLE or answer.retry_after in AMBIGUOUS_WAITS:
+        return f"Telegram cannot be reached ({answer.description})"
+    return None

@@ -1,23 +1,28 @@
 """One effect, ready to send: its body, and whose limits it comes under."""
 
+import re
 from typing import Any
 
 from dispatcher.job import Job
 from tgbelt_core import effects
 from tgbelt_core.entries import id_time
 from tgbelt_core.telegram.methods import traits_of
-from tgbelt_core.telegram.scopes import scope_of
+from tgbelt_core.telegram.scopes import pause_scope, scope_of
 
 # They name a message of the old chat, and the same number is another message in the new one.
 _OLD_REPLIES = ("reply_to_message_id", "reply_parameters")
 # A supergroup's id, -100 and ten digits, is at least this long. Only a plain group can migrate.
 _SUPERGROUP_ID = 14
+_FILE_BY_NAME = re.compile(
+    rb'"(animation|audio|cover|document|live_photo|media|photo|sticker|video|video_note|voice)":"(file|https?)://',
+    re.IGNORECASE,
+)
 
 
 class Request:
     """For the job's next effect. Raises ValueError if that is malformed."""
 
-    __slots__ = ("body", "effect", "expires", "messages", "params", "scope", "traits")
+    __slots__ = ("body", "effect", "expires", "messages", "params", "pause_scope", "scope", "traits")
 
     def __init__(self, job: Job) -> None:
         self.effect = effect = job.effects[job.index]
@@ -30,12 +35,21 @@ class Request:
                 params.pop(name, None)
             self.body = effects.encode(params)
         self.scope = scope_of(params, job.output.lane)
+        self.pause_scope = pause_scope(self.scope, effect.method, traits.counted)
         self.messages = _items(params) if traits.counted else 0
         # By Redis's clock, in ms.
         self.expires: int | None = None
         if traits.lifetime:
             query = job.output.input_id if traits.urgent else ""
             self.expires = id_time(query or job.output.id) + 1000 * traits.lifetime
+        if effect.expires is not None:
+            asked = job.output.added + effect.expires
+            self.expires = min(asked, self.expires or asked)
+
+    @property
+    def names_a_file(self) -> bool:
+        """Whether the server has to fetch a file, from its disk or a URL, before it answers."""
+        return b"://" in self.body and bool(_FILE_BY_NAME.search(self.body))
 
     @property
     def names_chat_alone(self) -> bool:

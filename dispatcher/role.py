@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import anyio
 
+from dispatcher.identity import Identity
 from dispatcher.job import Job, QueuedOutput
 from dispatcher.turn import Turns
 from tgbelt_core.belt import broadcasts
@@ -14,9 +15,10 @@ from tgbelt_core.consumer.lanes import Lane, Next, beside
 from tgbelt_core.consumer.membership import Member
 from tgbelt_core.entries import Held, OutputEntry
 from tgbelt_core.keys import DISPATCHERS
-from tgbelt_core.logs import WORKING_ON
 from tgbelt_core.redis.store import Store
 from tgbelt_core.telegram.bot_api import BotApi
+from tgbelt_core.waits import Wait
+from tgbelt_core.working import WORKING_ON, Work
 
 # Between turns, a payload stays in memory only if it is this small and there are this few.
 KEEP_BYTES, KEEP_ENTRIES = 2048, 10_000
@@ -32,7 +34,7 @@ async def run(
     def make_role(consumer: Consumer[OutputEntry, QueuedOutput]) -> _Dispatcher:
         return _Dispatcher(consumer, api, rates, calls)
 
-    await store.open(bot_id=api.bot_id)
+    await store.open(bot_id=api.bot_id, role="dispatcher")
     await await_upgrade(store)
     await consume(store, DISPATCHERS, OutputEntry, make_role, stop, ready)
 
@@ -44,10 +46,16 @@ class _Dispatcher:
         self._consumer = consumer
         self._rates = rates
         self._turns = Turns(consumer, api, rates, calls)
+        self._identity = Identity(api, consumer.member)
+
+    def waits(self) -> list[Wait]:
+        return [*self._turns.waits(), *self._identity.waits()]
 
     async def run(self) -> None:
-        async with anyio.create_task_group() as self._turns.pacing.tasks:
-            self._turns.pacing.tasks.start_soon(self._turns.health.run)
+        async with anyio.create_task_group() as tasks:
+            self._turns.pacing.tasks = tasks
+            for work in (self._turns.health.run, self._identity.run, self._turns.files.keep_sweeping):
+                tasks.start_soon(work)
             while True:
                 under_way = await broadcasts.feed(self._consumer.member.store, self._rates.broadcast)
                 await anyio.sleep(0.1 if under_way else 1)
@@ -57,10 +65,10 @@ class _Dispatcher:
 
     def arrive(self, partition: int, entry: OutputEntry, fresh: bool) -> None:
         queued = QueuedOutput(entry, fresh)
-        if entry.overtakes:
-            self._consumer.add(partition, beside(entry.id), queued, self._turns.answers)
-        else:
-            self._consumer.add(partition, entry.lane, queued, self._turns.calls)
+        name = beside(entry.id) if entry.overtakes else entry.lane
+        lane = self._consumer.add(partition, name, queued, self._turns.first_pool(entry))
+        if lane and len(lane.queue) > 1:
+            self._turns.pacing.rank_again(lane)
         if fresh and self._may_keep(queued):
             queued.job = Job(entry)
 
@@ -80,7 +88,7 @@ class _Dispatcher:
                 job = queued.job = Job(taken)
             else:
                 job.load(taken)
-        WORKING_ON.set((job.output.update_id, job.output.lane))
+        WORKING_ON.set(Work(job.output.update_id, job.output.lane))
         how = await self._turns.take(lane, job)
         if how is not Next.DONE and not self._may_keep(queued) and job.index < LONG_OUTCOME:
             job.unload()

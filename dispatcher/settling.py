@@ -15,7 +15,14 @@ log = logging.getLogger("tgbelt")
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 30 * 86400
 # Not worth a warning.
-_ROUTINE = (Verdict.ALREADY, Verdict.BLOCKED, Verdict.EXPIRED, Verdict.CANCELLED, Verdict.FAILED)
+_ROUTINE = (
+    Verdict.ALREADY,
+    Verdict.BLOCKED,
+    Verdict.DELETED,
+    Verdict.EXPIRED,
+    Verdict.CANCELLED,
+    Verdict.FAILED,
+)
 
 
 def settlement_of(request: Request, verdict: Verdict, answer: Answer, *, is_last: bool) -> Settlement:
@@ -32,11 +39,12 @@ def settlement_of(request: Request, verdict: Verdict, answer: Answer, *, is_last
         metrics.DOUBTS.inc()
     if answer.status == 429:
         settlement.pause = min(max(answer.retry_after or 1, SHORTEST_PAUSE), LONGEST_PAUSE)
+        settlement.pause_scope = request.pause_scope
         settlement.counted = request.messages > 0
     if request.names_chat_alone:
         settlement.moved_to = answer.migrate_to
     if _needs_dead_letter(request, verdict):
-        afresh = msgspec.structs.replace(request.effect, n=0, awaited=False, withheld="")
+        afresh = msgspec.structs.replace(request.effect, n=0, awaited=False, expires=None, withheld="")
         settlement.dead = effects.encode([afresh])
     _log(settlement)
     return settlement
@@ -49,7 +57,8 @@ def unreadable(stored: bytes, error: ValueError) -> Settlement:
 
 
 def _needs_dead_letter(request: Request, verdict: Verdict) -> bool:
-    if verdict is Verdict.DOUBT and request.traits.spends:
+    # Its handler has heard of it, but only an operator can find out where the money went.
+    if verdict is Verdict.DOUBT and request.traits.spends and not request.effect.resend:
         return True
     return verdict in (Verdict.FAILED, Verdict.DOUBT) and not request.effect.awaited
 

@@ -6,27 +6,41 @@ finds is a call in doubt. Whatever has to wait is parked, and so can be handed o
 
 import random
 import time
+from collections.abc import Iterator
 
+from dispatcher.doubts import Doubts
 from dispatcher.health import Health
 from dispatcher.job import Job, QueuedOutput
-from dispatcher.pacing import Pacing, Ticket
+from dispatcher.pacing import Pacing
 from dispatcher.request import Request
 from dispatcher.sending import Sender
 from dispatcher.settling import settlement_of, unreadable
 from tgbelt_core import metrics
-from tgbelt_core.belt.dispatch import Dispatch, Moved, NoPermit, NotStarted, Start, Started
+from tgbelt_core.belt.dispatch import (
+    RESEND_AFTER,
+    Dispatch,
+    Moved,
+    NeedsTest,
+    NoPermit,
+    NotStarted,
+    Start,
+    Started,
+)
+from tgbelt_core.belt.files import Files
 from tgbelt_core.belt.permits import Permits, Rates
 from tgbelt_core.consumer.consumer import Consumer, after
-from tgbelt_core.consumer.lanes import Lane, Next, Pool
+from tgbelt_core.consumer.lanes import Lane, Next
+from tgbelt_core.consumer.pool import Pool
 from tgbelt_core.entries import OutputEntry
 from tgbelt_core.telegram.answers import LOST, NOT_ASKED, Answer
 from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import DOWNLOAD
-from tgbelt_core.telegram.verdicts import QUEUED, Verdict, judge, rule_out
+from tgbelt_core.telegram.verdicts import QUEUED, Verdict, is_unknown_path, judge, rule_out
+from tgbelt_core.waits import Wait
 
 ANSWER_CALLS = 32
 FILE_CALLS = 4
-# An effect is given up only if it fails this often while calls like it succeed; an outage costs it nothing.
+# An effect that a proxy turns away is given up after this many tries, if Telegram passed a test after each.
 STRIKES = 10
 LONGEST_BACKOFF = 30.0
 
@@ -36,15 +50,28 @@ class Turns:
         self, consumer: Consumer[OutputEntry, QueuedOutput], api: BotApi, rates: Rates, calls: int
     ) -> None:
         self._consumer = consumer
-        self.calls: Pool[QueuedOutput] = Pool(calls)
-        self.answers: Pool[QueuedOutput] = Pool(ANSWER_CALLS)
-        self.files: Pool[QueuedOutput] = Pool(FILE_CALLS)
-        self.health = Health(api, consumer, [self.calls, self.answers, self.files])
-        self.pacing = Pacing(Permits(consumer.member, rates), consumer.lanes, self.health.sending)
+        self.calls: Pool[Lane[QueuedOutput]] = Pool(calls, "calls in flight")
+        self._answers: Pool[Lane[QueuedOutput]] = Pool(ANSWER_CALLS, "answers in flight")
+        self._transfers: Pool[Lane[QueuedOutput]] = Pool(FILE_CALLS, "files in flight")
+        self._pools = [self.calls, self._answers, self._transfers]
+        self.files = Files(consumer.member.store, consumer.member.name)
+        self.health = Health(api, consumer, self._pools)
+        self.pacing = Pacing(Permits(consumer.member, rates), rates, consumer.lanes, self.health.sending)
+        self._doubts = Doubts(consumer, self.health)
         self._dispatch = Dispatch(consumer.member, rates, lambda: self.calls.running)
-        self._sender = Sender(api, consumer.member)
+        self._sender = Sender(api, consumer.member, self.files)
+
+    def first_pool(self, output: OutputEntry) -> Pool[Lane[QueuedOutput]]:
+        """Most that overtake are answers, which must not queue even once behind other calls."""
+        return self._answers if output.overtakes else self.calls
+
+    def waits(self) -> Iterator[Wait]:
+        for pool in self._pools:
+            yield from pool.waits()
+        yield from (*self.pacing.waits(), *self._doubts.waits(), *self.health.waits())
 
     async def take(self, lane: Lane[QueuedOutput], job: Job) -> Next:
+        self._doubts.forget(lane)
         try:
             request = Request(job) if job.index < len(job.effects) else None
         except ValueError as error:
@@ -53,27 +80,24 @@ class Turns:
         if request is None:
             return after(await self._dispatch.finish(lane.partition, job.output))
 
-        pool = self.files if request.effect.files or request.effect.method == DOWNLOAD else lane.home
+        pool = self._pool_for(request)
         if lane.pool is not pool:
             lane.pool = pool
             return Next.AGAIN
 
-        follows = not job.moved_to and request.follows_migration
-        start = Start(
-            request.effect, request.scope, request.messages, job.gates_passed, request.expires, follows
-        )
-        match await self._dispatch.start(lane.partition, job.output, start):
+        match await self._dispatch.start(lane.partition, job.output, _start(job, request)):
             case Started() as started:
                 verdict, answer = await self._try(job, request, started)
             case NotStarted.EXPIRED:
                 verdict, answer = Verdict.EXPIRED, Answer(NOT_ASKED)
             case NotStarted.CANCELLED:
                 verdict, answer = Verdict.CANCELLED, Answer(NOT_ASKED)
-            case NoPermit(gate, gates_passed):
-                ticket = Ticket(lane, job, request.messages, gates_passed)
-                return self.pacing.await_permit(gate, request.scope, ticket)
+            case NoPermit() as no_permit:
+                return self.pacing.await_permit(lane, job, request.scope, request.messages, no_permit)
             case NotStarted.PAUSED:
-                return self.pacing.sit_out(request.scope, Ticket(lane, job, request.messages, 0))
+                return self.pacing.sit_out(lane, job, request.pause_scope)
+            case NeedsTest() as need:
+                return self._doubts.hold(lane, job, need)
             case Moved(chat):
                 job.moved_to, job.gates_passed = chat, 0
                 return Next.AGAIN
@@ -84,36 +108,49 @@ class Turns:
                 return after(denial)
         return await self._settle(lane, job, request, verdict, answer)
 
+    def _pool_for(self, request: Request) -> Pool[Lane[QueuedOutput]]:
+        if request.effect.files or request.effect.method == DOWNLOAD:
+            return self._transfers
+        return self._answers if request.traits.urgent else self.calls
+
     async def _try(self, job: Job, request: Request, started: Started) -> tuple[Verdict, Answer]:
-        effect, traits = request.effect, request.traits
-        if ruled_out := rule_out(traits, effect.withheld):
+        if ruled_out := rule_out(request.traits, request.effect.withheld):
             return ruled_out
         if started.interrupted:
             answer = Answer(LOST, b"", "its dispatcher stopped during the call")
-            return judge(answer, traits, resend=effect.resend), answer
+            verdict = judge(answer, request.traits, resend=request.effect.resend)
+        else:
+            verdict, answer = await self._send(job, request, doubted=started.doubts > 0)
 
-        began = time.monotonic()
-        answer = await self._sender.send(request)
-        metrics.CALL_SECONDS.observe(time.monotonic() - began)
-        verdict = judge(answer, traits, resend=effect.resend, doubted=started.doubts > 0)
-        self.health.report(verdict, traits.counted)
-        if verdict is Verdict.RESEND or verdict is Verdict.HALT:
-            successes = self.health.successes[traits.counted]
-            if job.successes_seen is not None and successes > job.successes_seen:
-                job.strikes += 1
-            job.successes_seen = successes
-            if job.strikes >= STRIKES:
-                verdict = Verdict.DOUBT if verdict is Verdict.RESEND else Verdict.FAILED
-        if verdict is Verdict.MIGRATED:
+        if verdict is Verdict.RESEND and started.doubts >= len(RESEND_AFTER):
+            verdict = Verdict.DOUBT
+        elif verdict is Verdict.HALT and await self.health.passes():
+            # The token and the address are right, so it is this call that is turned away.
+            job.strikes += 1
+            if is_unknown_path(answer) or job.strikes >= STRIKES:
+                verdict = Verdict.FAILED
+        elif verdict is Verdict.MIGRATED:
             can_follow = not job.moved_to and request.follows_migration and request.names_chat_alone
             if not can_follow:
                 verdict = Verdict.FAILED
+        return verdict, answer
+
+    async def _send(self, job: Job, request: Request, *, doubted: bool) -> tuple[Verdict, Answer]:
+        began = time.monotonic()
+        self.health.call_began(began)
+        answer = await self._sender.send(request, job.output)
+        ended = time.monotonic()
+        metrics.CALL_SECONDS.observe(ended - began)
+        verdict = judge(answer, request.traits, resend=request.effect.resend, doubted=doubted)
+        self.health.call_ended(ended, verdict, is_message=request.traits.counted)
         return verdict, answer
 
     async def _settle(
         self, lane: Lane[QueuedOutput], job: Job, request: Request, verdict: Verdict, answer: Answer
     ) -> Next:
         settlement = settlement_of(request, verdict, answer, is_last=job.index + 1 == len(job.effects))
+        if settlement.dead and request.effect.files:
+            settlement.dead_room = await self.files.room_for_dead_letters()
         settling = self._dispatch.settle(lane.partition, job.output, settlement)
         # The next effect's start then travels with this mark.
         self._consumer.lanes.make_room(lane)
@@ -129,8 +166,22 @@ class Turns:
 
     def _try_later(self, lane: Lane[QueuedOutput], job: Job, verdict: Verdict) -> Next:
         job.gates_passed, job.was_sent = 0, True
-        if verdict in (Verdict.WAIT, Verdict.MIGRATED):
+        if verdict in (Verdict.WAIT, Verdict.MIGRATED, Verdict.RESEND):
+            # Its next start says what it waits for.
             return Next.AGAIN
         backoff = min(0.1 * 2 ** min(job.tries, 10), LONGEST_BACKOFF)
         job.tries += 1
         return self._consumer.park(lane, backoff * random.uniform(0.5, 1))
+
+
+def _start(job: Job, request: Request) -> Start:
+    return Start(
+        request.effect,
+        request.scope,
+        request.pause_scope,
+        request.messages,
+        job.gates_passed,
+        0 if job.is_too_late else request.expires,
+        not job.moved_to and request.follows_migration,
+        job.doubts_cleared,
+    )

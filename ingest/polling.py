@@ -35,7 +35,7 @@ async def poll(store: Store, api: BotApi, stop: anyio.Event, ready: Callable[[],
     # Telegram first: a mistyped token must not be stored as the belt's bot.
     if await api.has_webhook():
         raise ConfigError(_WEBHOOK_IS_SET)
-    await store.open(bot_id=api.bot_id)
+    await store.open(bot_id=api.bot_id, role="poller")
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_keep_polling, store, api)
         ready()

@@ -7,6 +7,7 @@ KIT = "tests.bots.kit:app"
 # What a drained belt may keep: settings, live processes, state, and what is capped or expires.
 _LASTING = (
     "meta",
+    "clock",
     "in:",
     "out:",
     "member",

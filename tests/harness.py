@@ -3,18 +3,22 @@
 import asyncio
 import inspect
 import json
+import re
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 from redis.asyncio import Redis
 
-from tgbelt_cli.local.belt import LocalBelt, tgbelt_command
+from tgbelt_cli.local.belt import LocalBelt
 from worker_kit.testing.waiting import TIMEOUT
 
 ROOT = Path(__file__).parent.parent
 DEFAULTS = {"rate_chat": "none", "rate_group": "none", "lease": 2}
+# For `Belt.hurry`.
+RESEND_AFTER = "tgbelt_core.belt.dispatch.RESEND_AFTER"
 
 
 class Finished(NamedTuple):
@@ -43,6 +47,10 @@ async def until(predicate, *, timeout=TIMEOUT):
         await asyncio.sleep(0.02)
 
 
+def peak_mb(process):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) >> 10
+
+
 class Belt(LocalBelt):
     """Keywords are settings, as in `lease=2`; None gives the product's default."""
 
@@ -52,16 +60,23 @@ class Belt(LocalBelt):
         )
         self.telegram = telegram
         self._ingests = []
+        # Constants to change in the processes started from now on, by their full names.
+        self.hurry = {}
+
+    def command(self, *args):
+        if not self.hurry:
+            return super().command(*args)
+        return [sys.executable, "-P", str(ROOT / "tests/hurried.py"), json.dumps(self.hurry), *args]
 
     async def __aenter__(self):
         await super().__aenter__()
         self.redis = Redis.from_url(self.server.url, decode_responses=True, encoding_errors="replace")
-        self._http = httpx.AsyncClient(trust_env=False, timeout=TIMEOUT)
+        self.http = httpx.AsyncClient(trust_env=False, timeout=TIMEOUT)
         return self
 
     async def __aexit__(self, *exc_info):
         try:
-            await self._http.aclose()
+            await self.http.aclose()
             await self.redis.aclose()
         finally:
             await super().__aexit__(*exc_info)
@@ -120,6 +135,17 @@ class Belt(LocalBelt):
         except TimeoutError:
             raise TimeoutError(f"Not drained after {timeout} s: {await self.backlog()}") from None
 
+    async def status(self):
+        return json.loads((await self.cli("status", "--json")).stdout)
+
+    async def status_says(self, words):
+        """Wait until `tgbelt status` names a problem in these words, and give that line."""
+
+        async def line():
+            return next((each for each in (await self.status())["problems"] if words in each), None)
+
+        return await until(line)
+
     async def history(self):
         return await self._entries("history")
 
@@ -134,13 +160,13 @@ class Belt(LocalBelt):
         usual = {"Content-Type": "application/json", "X-Telegram-Bot-Api-Secret-Token": self.secret}
         content = json.dumps(body) if isinstance(body, dict) else body
         url = (ingest or self.ingests[0]).url
-        return await self._http.post(url, content=content, headers=usual if headers is None else headers)
+        return await self.http.post(url, content=content, headers=usual if headers is None else headers)
 
     async def cli(self, *args, stdin="", **settings):
         """Run `tgbelt ARGS` to its end."""
         finished = await asyncio.to_thread(
             subprocess.run,
-            tgbelt_command(*map(str, args)),
+            self.command(*map(str, args)),
             env=self.environment(**settings),
             cwd=self.cwd,
             process_group=self._guard.pid,

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.errors import ConfigError, NoBelt, Unavailable
 
 # In the order that help lists them.
 _COMMANDS = {
@@ -94,6 +94,8 @@ def _explain(error: Exception) -> str | None:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     refused = isinstance(error, ResponseError) and "user_script" not in str(error)
+    if isinstance(error, NoBelt):
+        return str(error)
     if refused or isinstance(error, Unavailable):
         return f"{str(error).rstrip('.')}. Check the server and TGBELT_REDIS_URL."
     return str(error) if isinstance(error, ConfigError) else None

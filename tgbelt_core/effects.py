@@ -27,6 +27,8 @@ class StoredEffect(msgspec.Struct, omit_defaults=True):
     # Whether someone will be told of a refusal, so that it needs no dead letter.
     awaited: bool = False
     resend: bool | None = None
+    # It is dropped unless it is sent within this many ms of its output being added.
+    expires: int | None = None
     files: list[File] = []
     # Why it must not be sent at all, but kept as a dead letter.
     withheld: str = ""

@@ -112,6 +112,17 @@ class OutputEntry(msgspec.Struct, gc=False):
         return self.input_id or keys.own_marks(self.id)
 
     @property
+    def added(self) -> int:
+        """When its effects were asked for, by Redis's clock."""
+        return int(self.fields.get(b"since") or id_time(self.id))
+
+    @property
+    def waiting_member(self) -> str:
+        """The worker that awaits its effects, if one does."""
+        waiter = text(self.fields.get(b"waiter"))
+        return waiter.removeprefix(keys.bell("")) if waiter.startswith(keys.bell("")) else ""
+
+    @property
     def overtakes(self) -> bool:
         return self.fields.get(b"part") == b"urgent"
 

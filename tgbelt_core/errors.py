@@ -13,5 +13,9 @@ class Full(Unavailable):
     """Redis is at its memory limit and refused new work."""
 
 
+class NoBelt(Unavailable):
+    """No role has started in this namespace, or Redis has come back empty."""
+
+
 class Expelled(Exception):
     """This process was silent for too long, and its entries now belong to others."""

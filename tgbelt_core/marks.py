@@ -33,6 +33,13 @@ class Marks(msgspec.Struct, gc=False):
     # How often it has been begun again after its worker died, and the last word of one that it hung.
     attempts: int = 0
     blame: str = ""
+    # How often its handler has met a passing trouble, and the latest one's class.
+    tries: int = 0
+    retry_reason: str = ""
+    # By the belt's time, in ms.
+    retry_at: int = 0
+    # How often each effect's answer has been lost.
+    doubts: dict[int, int] = {}
 
     @classmethod
     def read(cls, flat: Flat) -> Self:
@@ -40,8 +47,12 @@ class Marks(msgspec.Struct, gc=False):
             return cls()
         fields = pairs(flat)
         marks = cls(attempts=int(fields.get(b"attempts", 0)), blame=text(fields.get(b"blame")))
+        marks.tries, marks.retry_reason = int(fields.get(b"tries", 0)), text(fields.get(b"retry_reason"))
+        marks.retry_at = int(fields.get(b"retry_at", 0))
         for n in filter(bytes.isdigit, fields):
             marks.effects[int(n)] = Mark.read(fields[n], fields.get(b"result:" + n, b""))
             if identity := fields.get(b"identity:" + n):
                 marks.identities[int(n)] = text(identity)
+            if doubts := fields.get(b"doubts:" + n):
+                marks.doubts[int(n)] = int(doubts)
         return marks

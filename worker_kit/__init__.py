@@ -5,10 +5,10 @@ from tgbelt_core.errors import Unavailable
 from worker_kit.app import Worker
 from worker_kit.client import AsyncClient, Client
 from worker_kit.context import Context
-from worker_kit.errors import InDoubt, StateError, TelegramError
+from worker_kit.errors import InDoubt, Retry, StateError, TelegramError
 from worker_kit.keyboards import keyboard
 from worker_kit.outcome.outcome import Effect
-from worker_kit.outcome.params import Upload
+from worker_kit.upload import Upload
 
 __all__ = [
     "AsyncClient",
@@ -17,6 +17,7 @@ __all__ = [
     "Effect",
     "InDoubt",
     "Progress",
+    "Retry",
     "StateError",
     "TelegramError",
     "Unavailable",

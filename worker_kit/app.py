@@ -6,11 +6,14 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from tgbelt_core.entries import TIMER
 from tgbelt_core.telegram.updates import KINDS, Update
 from worker_kit.context import Context
+from worker_kit.outcome.spans import seconds_in
+from worker_kit.runtime.retries import Retryable, predicate_of
 
 Handler = Callable[[Context], Awaitable[object]]
 ErrorHandler = Callable[[Context, Exception], Awaitable[object]]
@@ -48,15 +51,30 @@ class Worker:
     `lifespan(app)` is an async context manager that lasts as long as the process; what it yields is
     `ctx.resources`. `timeout` is a handler's limit in seconds, not counting waits for effects.
 
+    A handler that meets a passing trouble is tried again, for `retry_for` seconds (300) from its input's
+    arrival. `retry` says which failures those are, as exception classes or a predicate, in place of the
+    default: lost connections and a database that is away.
+
     Every route takes `when`, a further test of the context, and `interrupt`, which makes its input
     cancel a handler that keeps its lane waiting.
     """
 
-    def __init__(self, *, lifespan: Lifespan | None = None, timeout: float | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        lifespan: Lifespan | None = None,
+        timeout: float | None = None,
+        retry: Retryable | None = None,
+        retry_for: float | timedelta | None = None,
+    ) -> None:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"timeout is {timeout}. Give a number of seconds above zero.")
         self.lifespan = lifespan
         self.timeout = timeout
+        self.retry = None if retry is None else predicate_of(retry)
+        self.retry_for = None if retry_for is None else seconds_in(retry_for, "retry_for")
+        # Where one handler stands for hosted code: the names of that code's own.
+        self.hosted_handlers: set[str] | None = None
         self.routes: list[Route | Worker] = []
         self.error_handler: ErrorHandler | None = None
 
@@ -144,7 +162,7 @@ class Worker:
         return register
 
     def include(self, worker: "Worker") -> None:
-        """Try another worker's routes here. Its own lifespan, timeout and error handler apply to them."""
+        """Try another worker's routes here. Its own lifespan, limits and error handler apply to them."""
         if not isinstance(worker, Worker) or worker is self:
             raise TypeError(f"include takes another Worker, not {worker!r}.")
         self.routes.append(worker)
@@ -161,6 +179,10 @@ class Worker:
             return handler
 
         return register
+
+
+def name_of(handler: object) -> str:
+    return str(getattr(handler, "__name__", type(handler).__name__))
 
 
 def _word(route: str, value: object) -> str:

@@ -13,16 +13,17 @@ from collections.abc import Coroutine, Iterable
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from tgbelt_core.belt import blobs, broadcasts
+from tgbelt_core.belt import broadcasts
 from tgbelt_core.belt.broadcasts import Progress
 from tgbelt_core.belt.calls import Calls
+from tgbelt_core.belt.files import Files
 from tgbelt_core.marks import Mark
 from tgbelt_core.redis.store import FORMAT, Store
 from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.methods import DOWNLOAD
-from tgbelt_core.telegram.scopes import client_lane
+from tgbelt_core.telegram.scopes import chat_scope, client_lane
 from worker_kit.errors import InDoubt, result_of
-from worker_kit.outcome.params import prepare
+from worker_kit.outcome.params import Options, Prepared, prepare
 
 T = TypeVar("T")
 
@@ -30,7 +31,7 @@ CHAT = re.compile(r"-?[1-9][0-9]{0,17}|@[A-Za-z][A-Za-z0-9_]{2,63}")
 
 
 class AsyncClient:
-    """What is not given comes from TGBELT_*. Methods raise `Unavailable` if Redis is away or full.
+    """What is not given comes from TGBELT_*. Methods raise `Unavailable` if Redis is away, full or empty.
 
     With a `key`, repeating a call within 48 hours is harmless: it is made once.
     """
@@ -46,6 +47,9 @@ class AsyncClient:
             Settings.from_env(redis_url=redis_url, namespace=namespace, allow_volatile=allow_volatile)
         )
         self._calls = Calls(self.store)
+        self._files = Files(self.store)
+        # So that a crowd of first calls opens it once, and keeps its order.
+        self._opening = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,48 +60,58 @@ class AsyncClient:
     async def close(self) -> None:
         await self.store.link.close()
 
-    async def call(
-        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
-    ) -> None:
-        """Queue a call, and return once Redis has it. Calls to one chat are made in order."""
-        await self._queue(method, params, key, resend, wait=False)
+    async def call(self, method: str, /, *, key: str | None = None, **params: Any) -> None:
+        """Queue a call, and return once Redis has it. Calls to one chat are made in order.
 
-    async def request(
-        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
-    ) -> Any:
+        It takes `resend`, `overtake` and `expires`, as `Context.call` does.
+        """
+        await self._queue(method, params, key, wait=False)
+
+    async def request(self, method: str, /, *, key: str | None = None, **params: Any) -> Any:
         """Queue a call and wait for its result. Raises TelegramError or InDoubt."""
-        return result_of(await self.settled(method, params, key, resend))
+        return result_of(await self.settled(method, params, key, forget=key is None))
 
-    async def settled(
-        self, method: str, params: dict[str, Any], key: str | None = None, resend: bool | None = None
-    ) -> Mark:
-        call_id, marked = await self._queue(method, params, key, resend, wait=True)
-        if not marked:
+    async def settled(self, method: str, params: dict[str, Any], key: str | None, *, forget: bool) -> Mark:
+        """With `forget`, nobody will use the key again once this has returned."""
+        call_id, will_be_marked = await self._queue(method, params, key, wait=True)
+        if not will_be_marked:
             raise InDoubt(f"{method}: key {key!r} was first used by `call`, which keeps no result")
-        return await self._calls.mark_of(call_id)
+        mark = await self._calls.mark_of(call_id)
+        if forget:
+            await self._calls.forget(call_id)
+        return mark
 
     async def download(self, file_id: str) -> bytes:
         file = await self.request(DOWNLOAD, file_id=file_id)
-        return await blobs.pop(self.store, file["blob"], file["size"])
+        return await self._files.pop(file["blob"], file["size"])
 
     async def _open(self) -> None:
-        if (await self.store.meta()).format < FORMAT:
-            await self.store.upgrade()
+        # The roles choose a belt's settings, which are for good.
+        async with self._opening:
+            if (await self.store.meta(create=False)).format < FORMAT:
+                await self.store.upgrade()
 
     async def _queue(
-        self, method: str, params: dict[str, Any], key: str | None, resend: bool | None, *, wait: bool
+        self, method: str, params: dict[str, Any], key: str | None, *, wait: bool
     ) -> tuple[str, bool]:
-        call = prepare(method, params, resend)
+        call = _prepare(method, params)
         call.stored.awaited = wait
-        await self._open()
-        for file, upload in zip(call.stored.files, call.uploads, strict=True):
-            await blobs.put(self.store, file.blob, upload.data, from_client=True)
         call_id = secrets.token_hex(12) if key is None else _id_of(key)
-        lane = client_lane(params.get("chat_id") or call_id)
-        marked = await self._calls.queue(
-            call_id, lane, call.stored, overtakes=call.traits.urgent, keyed=key is not None, wait=wait
+        chat = params.get("chat_id") or call_id
+        await self._open()
+        if call.uploads:
+            await self._files.put(call.contents(), chat_scope(chat))
+        queued = await self._calls.queue(
+            call_id,
+            client_lane(chat),
+            call.leaving(),
+            overtakes=call.overtakes,
+            keyed=key is not None,
+            wait=wait,
         )
-        return call_id, marked
+        if queued.duplicate:
+            await self._files.drop_loose([file.blob for file in call.stored.files])
+        return call_id, queued.will_be_marked
 
     async def broadcast(
         self,
@@ -106,14 +120,15 @@ class AsyncClient:
         /,
         *,
         key: str | None = None,
-        resend: bool | None = None,
         **params: Any,
     ) -> str:
         """Make one call to each chat, behind all replies. Gives the broadcast's id once Redis has the list.
 
         A broadcast with the same `key` in the last 30 days is left as it is, and its id given.
         """
-        call = prepare(method, params, resend)
+        call = _prepare(method, params)
+        if params.get("overtake"):
+            raise TypeError("A broadcast goes behind other messages, so it takes no overtake.")
         if call.uploads:
             raise ValueError("A broadcast takes no Upload. Send the file once, and broadcast its file_id.")
         if "chat_id" in params or isinstance(chats, str | bytes):
@@ -125,7 +140,7 @@ class AsyncClient:
             raise ValueError(f"{bad} is neither a chat id nor a @name. Nothing was sent.")
         broadcast_id = secrets.token_hex(6) if key is None else _id_of(key)
         await self._open()
-        await broadcasts.start(self.store, broadcast_id, unique, call.stored)
+        await broadcasts.start(self.store, broadcast_id, unique, call.leaving())
         return broadcast_id
 
     async def progress(self, broadcast_id: str) -> Progress:
@@ -146,6 +161,12 @@ class AsyncClient:
         """The chats that a broadcast could not reach, each with Telegram's reason."""
         found = broadcasts.unreached(self.store, _id_of(broadcast_id))
         return {chat if chat.startswith("@") else int(chat): reason async for chat, reason in found}
+
+
+def _prepare(method: str, given: dict[str, Any]) -> Prepared:
+    params = dict(given)
+    options = Options(**{name: params.pop(name) for name in Options._fields if name in params})
+    return prepare(method, params, options)
 
 
 def _id_of(key: str) -> str:
@@ -186,15 +207,11 @@ class Client:
             self._loop = None
             loop.call_soon_threadsafe(loop.stop)
 
-    def call(
-        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
-    ) -> None:
-        self._run(self._client().call(method, key=key, resend=resend, **params))
+    def call(self, method: str, /, *, key: str | None = None, **params: Any) -> None:
+        self._run(self._client().call(method, key=key, **params))
 
-    def request(
-        self, method: str, /, *, key: str | None = None, resend: bool | None = None, **params: Any
-    ) -> Any:
-        return self._run(self._client().request(method, key=key, resend=resend, **params))
+    def request(self, method: str, /, *, key: str | None = None, **params: Any) -> Any:
+        return self._run(self._client().request(method, key=key, **params))
 
     def download(self, file_id: str) -> bytes:
         return self._run(self._client().download(file_id))

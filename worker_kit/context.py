@@ -1,6 +1,5 @@
 """What a handler is given."""
 
-import math
 from datetime import timedelta
 from typing import Any
 
@@ -9,11 +8,12 @@ from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.updates import Json, Update
 from worker_kit.outcome import timers
 from worker_kit.outcome.outcome import Effect, Outcome
+from worker_kit.outcome.params import Options
 from worker_kit.outcome.record import NEVER
+from worker_kit.outcome.spans import seconds_in
 from worker_kit.stream import Stream
 
 MAX_TIMER_NAME = 200
-MAX_DELAY = 100 * 365 * 86400
 
 # By kind: the method that answers it, and that method's name for the query's id.
 _ANSWERS = {
@@ -79,13 +79,26 @@ class Context:
     def state(self, value: dict[str, Any]) -> None:
         self._outcome.states[self._outcome.lane] = value
 
-    def call(self, method: str, /, *, resend: bool | None = None, **params: Any) -> Effect:
-        """Any Bot API method. `resend` says whether a call whose answer was lost is sent again."""
-        return self._outcome.add(method, params, resend)
+    def call(
+        self,
+        method: str,
+        /,
+        *,
+        resend: bool | None = None,
+        overtake: bool = False,
+        expires: float | timedelta | None = None,
+        **params: Any,
+    ) -> Effect:
+        """Any Bot API method. `reply`, `edit` and `answer` take these three options too.
 
-    def reply(self, text: str, *, resend: bool | None = None, **params: Any) -> Effect:
+        `resend` says whether a call whose answer was lost is sent again. With `overtake` it leaves at once,
+        and does not wait for the lane's earlier effects. It is dropped if not sent in `expires` seconds.
+        """
+        return self._outcome.add(method, params, Options(resend, overtake, expires))
+
+    def reply(self, text: str, **params: Any) -> Effect:
         """Send a message to the same chat and topic."""
-        return self._outcome.add("sendMessage", {**self._address(), "text": text, **params}, resend)
+        return self.call("sendMessage", **{**self._address(), "text": text, **params})
 
     def edit(self, text: str | None = None, **params: Any) -> Effect:
         """Change the pressed message, or the one of `message_id`. With no text, only its buttons."""
@@ -117,6 +130,10 @@ class Context:
 
     def stream(self, **params: Any) -> Stream:
         """A reply that grows: `async with ctx.stream() as out: out.write(...)`."""
+        if "overtake" in params or "expires" in params:
+            raise TypeError(
+                "A stream's final text always lands in its place, so it takes no overtake or expires."
+            )
         self._streams += 1
         return Stream(self._outcome, f"stream{self._streams}", self._address() | params)
 
@@ -127,12 +144,8 @@ class Context:
 
     def schedule(self, name: str, after: float | timedelta, data: Any = None) -> None:
         """Run the lane's timer `name` this long after the outcome commits, replacing any of that name."""
-        seconds = after.total_seconds() if isinstance(after, timedelta) else after
-        if math.isnan(seconds) or seconds > MAX_DELAY:
-            raise ValueError(
-                f"Timer {name!r}: `after` is {after}. Give the seconds from now, up to 100 years."
-            )
-        self._set_timer(name, Timer(max(seconds, 0), timers.encode(name, data, self._origin)))
+        seconds = seconds_in(after, f"Timer {name!r}: `after`")
+        self._set_timer(name, Timer(seconds, timers.encode(name, data, self._origin)))
 
     def unschedule(self, name: str) -> None:
         """Cancel the lane's timer `name`, even if it has just come due."""

@@ -1,9 +1,11 @@
 """What a handler can be told, and how a mark becomes a result or one of these."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from tgbelt_core.marks import Mark
+from worker_kit.outcome.spans import seconds_in
 
 
 class TelegramError(Exception):
@@ -24,6 +26,17 @@ class TelegramError(Exception):
 
 class InDoubt(Exception):
     """A call may or may not have been executed, and it will not be sent again."""
+
+
+class Retry(Exception):
+    """Raise it to have this input handled again later, as after a crash. Its lane waits meanwhile.
+
+    `after` is the pause, in seconds; without it, the pauses grow.
+    """
+
+    def __init__(self, after: float | timedelta | None = None) -> None:
+        self.after = None if after is None else seconds_in(after, "Retry's `after`")
+        super().__init__(*([] if after is None else [self.after]))
 
 
 class StateError(ValueError):

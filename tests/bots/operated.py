@@ -5,7 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from worker_kit import TelegramError, Upload, Worker
+from tests.bots.gates import gate
+from worker_kit import AsyncClient, TelegramError, Upload, Worker
 
 app = Worker()
 
@@ -49,6 +50,13 @@ async def later(ctx):
 async def ring(ctx):
     fail_until_mended("timer")
     ctx.reply("rang")
+
+
+@app.command("relay")
+async def relay(ctx):
+    await gate("relay")
+    async with AsyncClient() as client:
+        await client.request("sendMessage", chat_id=ctx.chat_id, text="from a handler")
 
 
 @app.command("count")

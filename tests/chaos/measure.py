@@ -2,12 +2,10 @@
 
 import asyncio
 import json
-import re
 import signal
 import time
 from contextlib import asynccontextmanager
 from itertools import count
-from pathlib import Path
 from statistics import median
 from zlib import crc32
 
@@ -15,7 +13,7 @@ import click
 import uvloop
 
 from tests.chaos.bot import BOT
-from tests.harness import Belt, until
+from tests.harness import Belt, peak_mb, until
 from tgbelt_core.belt.append import Appender
 from tgbelt_core.redis.store import DEFAULT_PARTITIONS, Store
 from tgbelt_core.settings import Settings
@@ -27,10 +25,6 @@ _strangers = count(10_000_000)
 
 def _partition(user):
     return crc32(b"%d:%d" % (user, user)) % DEFAULT_PARTITIONS
-
-
-def peak_mb(process):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) >> 10
 
 
 @asynccontextmanager

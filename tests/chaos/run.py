@@ -16,7 +16,7 @@ from tests.chaos.checker import Evidence, check
 from tests.chaos.faults import ROLES, Faults
 from tests.chaos.fleet import Fleet
 from tests.chaos.servers import DURABLE, SHAPES, ask
-from tests.harness import Belt
+from tests.harness import RESEND_AFTER, Belt
 from tgbelt_core.redis.replies import pairs
 from worker_kit.testing import Simulator
 
@@ -56,6 +56,7 @@ class Report:
 
 async def run(plan, progress=lambda line: None):
     async with Simulator() as telegram, Belt(telegram, redis_args=DURABLE, lease=plan.lease) as belt:
+        belt.hurry[RESEND_AFTER] = (0, 1, 5)
         servers = SHAPES[plan.redis](belt)
         async with servers.running(), Fleet(belt) as fleet:
             belt.settings["redis_url"] = servers.url

@@ -10,8 +10,7 @@ import pytest
 from ingest.webhook import MAX_BODY
 from tests.asking import leftovers
 from tests.chaos.bot import BOT
-from tests.chaos.measure import peak_mb
-from tests.harness import until
+from tests.harness import peak_mb, until
 from worker_kit.testing import Hold
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import random
 
@@ -28,7 +29,7 @@ async def test_a_flood_pause_holds_its_chat_alone_and_outlives_a_restart(belt, t
     assert await dispatcher.stop() == 0, "a waiting effect does not hold up the drain"
     await belt.dispatcher()
 
-    ask(telegram, 4, {"method": "deleteMessage", "chat_id": 2, "message_id": 1})
+    ask(telegram, 4, send(2, "from another lane"))
     telegram.write(3, "c")
     await telegram.wait_for(2)
     refused, sent = (call for call in telegram.calls if call.chat_id == 1)
@@ -86,6 +87,7 @@ async def test_429s_from_several_chats_brake_the_whole_bot(belt, telegram):
 
 async def test_replies_to_different_chats_pass_no_shared_gate_by_default(belt, telegram):
     await belt.start(KIT, rate_chat=None, rate_group=None, calls=5)
+    await asyncio.gather(*(telegram.wait_for(1, method) for method in ("getMyCommands", "getWebhookInfo")))
     telegram.latency = 0.01
     for user in range(1, 101):
         ask(telegram, user, send(user, "hi"))
@@ -120,4 +122,4 @@ async def test_permits_never_exceed_a_limit_whoever_asks(belt, seed):
     assert items[-1] < 2 * rate.seconds * len(items) / rate.count, "permits are not wasted either"
     for first, last in itertools.combinations(range(len(chat := permits["chat"])), 2):
         allowed = CHAT_BURST + (chat[last][0] - chat[first][0]) * rate.count / rate.seconds
-        assert sum(cost for _, cost in chat[first:last]) < allowed
+        assert last - first < allowed

@@ -74,7 +74,7 @@ async def test_an_outage_loses_nothing_and_puts_nothing_in_doubt(belt, telegram)
     await dispatcher.printed("cannot be reached (HTTP 502")
     tried = len(telegram.calls)
     telegram.write(11, "later")
-    await telegram.until(lambda: sum(call.method == "getMe" for call in telegram.calls[tried:]) >= 2)
+    await telegram.until(lambda: sum(call.method == "getMyCommands" for call in telegram.calls[tried:]) >= 2)
     assert not [call for call in telegram.calls[tried:] if call.chat_id == 11], (
         "messages are not used as probes"
     )
@@ -134,7 +134,7 @@ async def test_a_worker_cannot_take_the_webhook_away(belt, telegram):
     methods = ["deleteWebhook", "SETWEBHOOK", "getUpdates", "logOut", "close"]
     ask(telegram, 1, *({"method": method, "drop_pending_updates": True} for method in methods))
     assert await awaited(belt, 1, {"method": "deleteWebhook"}) is True
-    assert {call.method for call in telegram.calls} == {"getMe"}
+    assert {call.method for call in telegram.calls} <= {"getMe", "getMyCommands", "getWebhookInfo"}
     assert await belt.dead() == []
 
 

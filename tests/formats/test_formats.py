@@ -11,6 +11,7 @@ from tests.formats import image
 from tests.formats.bot import BOT, FILE
 from tests.formats.capture import BROADCAST
 from tests.harness import until
+from tgbelt_core.redis.store import FORMAT
 from worker_kit import AsyncClient
 
 IMAGES = sorted(Path(__file__).parent.glob("*.json.gz"))
@@ -66,3 +67,23 @@ async def test_all_that_a_release_left_unfinished_is_finished(belt, telegram, pa
     assert len(news) == len(set(news) & set(BROADCAST)) == len(BROADCAST) - sent_before
     assert await belt.dead() == []
     assert await leftovers(belt) == []
+
+
+async def test_the_format_is_raised_only_once_the_earlier_release_has_stopped(belt, telegram):
+    await image.restore(belt.server.url, IMAGES[0], seconds_ago=60)
+    (name,) = await belt.redis.smembers(belt.key("members:dispatchers"))
+    await belt.redis.hset(belt.key(f"member:{name}"), "lease", 3_600_000)
+
+    # Updates are stored meanwhile.
+    await belt.ingest()
+    telegram.write(11, "/count")
+    await telegram.delivered()
+    worker = belt.run("worker", BOT)
+    assert name in (await worker.logged("waiting to upgrade"))["reason"]
+    refused = await belt.cli("send", 1, "Hi", "--detach")
+    assert refused.code == 1 and "earlier release" in refused.stderr
+    assert await belt.redis.hget(belt.key("meta"), "format") == "1"
+
+    await belt.redis.delete(belt.key(f"member:{name}"))
+    await worker.logged("ready")
+    assert await belt.redis.hget(belt.key("meta"), "format") == str(FORMAT)

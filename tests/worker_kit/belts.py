@@ -46,6 +46,8 @@ class InMemory(_Either):
 
     async def finished(self):
         await self.side.wait()
+        while self.side.retrying:
+            await self.side.advance(1)
 
     async def ring_timers(self):
         await self.side.advance(86400)

@@ -1,13 +1,14 @@
 """Handlers behave the same under TestBot as on the real belt."""
 
 import asyncio
+import collections
 import contextlib
 import json
 
 import pytest
 
 from tests.worker_kit.belts import USER, running
-from worker_kit import InDoubt, TelegramError, Worker, keyboard
+from worker_kit import InDoubt, Retry, TelegramError, Worker, keyboard
 from worker_kit.testing import updates
 
 app = Worker()
@@ -41,7 +42,9 @@ VERDICTS = [
     ("stopPoll", 400, "Bad Request: poll has already been closed", True),
     ("approveChatJoinRequest", 400, "Bad Request: USER_ALREADY_PARTICIPANT", True),
     ("declineChatJoinRequest", 400, "Bad Request: HIDE_REQUESTER_MISSING", 400),
-    ("refundStarPayment", 400, "Bad Request: CHARGE_ALREADY_REFUNDED", True),
+    ("refundStarPayment", 400, "Bad Request: CHARGE_ALREADY_REFUNDED", 400),
+    ("sendDice", 500, "Internal Server Error: sent message was immediately deleted and ...", 500),
+    ("sendDise", 404, "Not Found", 404),
     ("sendDice", 400, 'Bad Request: Unsupported start tag "not modified"', 400),
     ("sendDice", 403, "Forbidden: bot was blocked by the user", 403),
     ("answerCallbackQuery", 400, "Bad Request: query is too old and response timeout expired", False),
@@ -192,6 +195,113 @@ async def test_a_press_that_no_handler_answers_is_answered(bot):
     await bot.press("unrouted")
     await bot.finished()
     assert len(bot.calls("answerCallbackQuery")) == 1
+
+
+@app.command("lost")
+async def lost(ctx):
+    ctx.schedule("renamed", 600)
+    ctx.schedule("unwanted", 600)
+
+
+app.timer("unwanted", when=lambda ctx: False)(ring)
+
+
+async def test_a_timer_that_no_route_is_named_for_is_a_failure(bot):
+    await bot.write("/lost")
+    await bot.finished()
+    await bot.ring_timers()
+    assert await bot.failures() == ["UnknownTimer"]
+
+
+TROUBLES = {
+    "asked": lambda: Retry(0.05),
+    "down": ConnectionRefusedError,
+    "slow": TimeoutError,
+    "bug": KeyError,
+    "long": lambda: Retry(3600),
+}
+tries = collections.Counter()
+
+
+async def flaky(ctx):
+    """`/flaky TROUBLE N` fails N times."""
+    trouble, failures = ctx.args.split()
+    tries[ctx.key] += 1
+    await ctx.reply(f"{trouble}?")
+    ctx.state["runs"] = ctx.state.get("runs", 0) + 1
+    if tries[ctx.key] <= int(failures):
+        raise TROUBLES[trouble]()
+    ctx.reply(f"{trouble} at try {tries[ctx.key]}")
+
+
+async def count_tries(ctx, error):
+    ctx.reply(f"gave up after {tries[ctx.key]}")
+
+
+impatient, choosy = Worker(retry_for=0), Worker(retry=KeyError)
+for worker, name in ((Worker(), "flaky"), (impatient, "impatient"), (choosy, "choosy")):
+    worker.command(name)(flaky)
+    worker.error()(count_tries)
+    app.include(worker)
+
+
+async def test_a_passing_trouble_is_tried_again_while_its_lane_waits(bot):
+    for text in ("/flaky asked 9", "/flaky down 1", "/choosy bug 1", "next"):
+        await bot.write(text)
+    await bot.finished()
+    assert bot.texts() == [
+        "asked?",
+        "asked at try 10",
+        "down?",
+        "down at try 2",
+        "bug?",
+        "bug at try 2",
+        "next",
+    ]
+    assert await bot.state() == {"runs": 3}
+    assert await bot.failures() == []
+
+
+async def test_other_failures_get_one_try_and_timeouts_and_late_inputs_three(bot):
+    for text in ("/flaky bug 9", "/choosy down 9", "/flaky slow 9", "/impatient asked 9"):
+        await bot.write(text)
+    await bot.finished()
+    assert bot.texts()[1::2] == [f"gave up after {count}" for count in (1, 1, 3, 3)]
+    assert await bot.failures() == ["KeyError", "ConnectionRefusedError", "TimeoutError", "Retry"]
+
+
+@app.on("shipping_query")
+async def ship(ctx):
+    raise Retry
+
+
+async def test_an_interrupt_ends_the_wait_for_a_try_and_a_query_gets_none(bot):
+    await bot.write('/set {"armed": true}')
+    await bot.write("/flaky long 9")
+    await bot.until(bot.texts)
+    await bot.push("shipping_query", {"id": "1", "from": updates.user(USER)})
+    await bot.write("/cancel")
+    await bot.finished()
+    assert bot.texts() == ["long?", "cancelled"]
+    assert await bot.failures() == ["Retry"]
+
+
+@app.command("options")
+async def options(ctx):
+    ctx.reply("first", expires=600)
+    ctx.reply("never", expires=0.05)
+    await ctx.reply("ahead", overtake=True)
+    await asyncio.sleep(0.1)
+    ctx.state["late"] = await ctx.reply("never", expires=-1)
+
+
+async def test_an_effect_can_overtake_and_can_expire(bot):
+    await bot.write("/options")
+    await bot.finished()
+    assert bot.texts() == ["ahead", "first"]
+    assert await bot.state() == {"late": False}
+    assert {name for call in bot.calls("sendMessage") for name in call.params} == {"chat_id", "text"}
+    assert await bot.failures() == []
 
 
 @app.message()

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import re
 import time
 from collections import Counter
 from pathlib import Path
@@ -175,11 +176,17 @@ def _report(unreached: dict[int | str, str], name: str, path: Path | None) -> No
     if path:
         try:
             with path.open("x", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([("chat_id", "reason"), *unreached.items()])
+                rows = [(chat, _as_text(reason)) for chat, reason in unreached.items()]
+                csv.writer(file).writerows([("chat_id", "reason"), *rows])
         except OSError as error:
             raise click.ClickException(f"Cannot write {path} ({error.strerror}).") from None
     elif len(unreached) > _SHOWN:
         _say(f"For the whole list: tgbelt broadcast --watch {name} --unreached unreached.csv")
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, and may take a semicolon for the end of one."""
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@])""", r"\1'", cell)
 
 
 def _some(chats: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
@@ -9,8 +10,9 @@ import click
 
 from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.options import belt_options, stack
-from tgbelt_cli.output import counted, json_option, moment, plain, print_json, table
+from tgbelt_cli.output import json_option, moment, plain, print_json, table
 from tgbelt_core.settings import Settings
+from tgbelt_core.words import counted
 
 if TYPE_CHECKING:
     from tgbelt_core.belt.dead import Letter
@@ -92,32 +94,37 @@ def show(settings: Settings, letter_id: str, as_json: bool) -> None:
 def retry(settings: Settings, ids: tuple[str, ...], everything: bool) -> None:
     """Put dead letters back at the end of their lanes.
 
-    What a handler had already sent is not sent again. A call in doubt may have been made, so --all
-    leaves it: retry it by its id.
+    What a handler had already sent is not sent again. A call in doubt that spends, or has resend=False,
+    may have been made, so --all leaves it: retry it by its id.
     """
     from tgbelt_core.belt import dead as letters
 
     _check_choice(ids, everything)
 
     async def work(store: "Store", _: "Snapshot") -> None:
-        done = unreadable = doubtful = 0
+        done = doubtful = 0
+        obstacles: Counter[str] = Counter()
         async for page in _chosen(store, ids):
-            if ids and (bad := [each.id for each in page if not each.readable]):
-                raise click.ClickException(
-                    f"{bad[0]} is no update, so it can only be dropped. Nothing was retried."
-                )
-            fit = [each for each in page if each.readable and (ids or not each.in_doubt)]
+            fit = []
+            for letter in page:
+                if letter.obstacle and ids:
+                    why = f"{letter.id} {letter.obstacle}, so it can only be dropped"
+                    raise click.ClickException(f"{why}. Nothing was retried.")
+                if letter.obstacle:
+                    obstacles[letter.obstacle] += 1
+                elif letter.must_not_repeat and not ids:
+                    doubtful += 1
+                else:
+                    fit.append(letter)
             await letters.retry(store, fit)
             done += len(fit)
-            unreadable += sum(not each.readable for each in page)
-            doubtful += 0 if ids else sum(each.in_doubt for each in page)
         click.echo(f"Retried {counted(done, 'dead letter')}.")
         if doubtful:
             click.echo(
                 f"Left {counted(doubtful, 'call')} in doubt, which Telegram may have made. Retry by id."
             )
-        if unreadable:
-            click.echo(f"Left {counted(unreadable, 'unreadable update')}, which can only be dropped.")
+        for obstacle, count in obstacles.items():
+            click.echo(f"Left {counted(count, 'dead letter')} that can only be dropped: each {obstacle}.")
 
     on_belt(settings, work)
 

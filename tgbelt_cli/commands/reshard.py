@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from tgbelt_cli.commands.existing import on_belt
-from tgbelt_cli.commands.status import obstacles, oldest
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.output import duration, plain
+from tgbelt_cli.output import plain
 from tgbelt_core.settings import MAX_PARTITIONS, Settings
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     default=60,
     show_default=True,
     metavar="SECONDS",
-    help="Give up if the belt has not drained by then.",
+    help="Give up if the belt cannot drain in this time.",
 )
 @belt_options
 def reshard(settings: Settings, count: int, timeout: int) -> None:
@@ -32,6 +31,7 @@ def reshard(settings: Settings, count: int, timeout: int) -> None:
     New updates wait at Telegram until the belt has drained. Interrupting or killing this command is safe.
     """
     from tgbelt_core.belt import reshard as core
+    from tgbelt_core.inspect.problems import obstacles
     from tgbelt_core.inspect.status import existing
 
     async def work(store: "Store", belt: "Snapshot") -> None:
@@ -39,17 +39,19 @@ def reshard(settings: Settings, count: int, timeout: int) -> None:
         if before == count:
             click.echo(f"The belt already has {count} partitions.")
             return
-        unchanged = f"It still has {before} partitions."
-        if any(belt.backlog) and (why := obstacles(belt)):
-            raise click.ClickException(f"The belt cannot drain: {plain('; '.join(why))}. {unchanged}")
+        way_out = f"It still has {before} partitions. See `tgbelt status`, or raise --timeout."
+
+        async def check() -> None:
+            if why := obstacles(await existing(store), timeout):
+                raise click.ClickException(
+                    f"The belt cannot drain in {timeout} s: {plain('; '.join(why))}. {way_out}"
+                )
+
+        await check()
         click.echo("Holding new updates off until the belt has drained.", err=True)
-        if left := await core.reshard(store, count, timeout):
-            belt = await existing(store)
-            age, stream = oldest(belt)
-            why = obstacles(belt) or [f"the oldest, in {stream}, has waited {duration(age)}"]
+        if left := await core.reshard(store, count, timeout, check):
             raise click.ClickException(
-                f"The belt did not drain in {timeout} s (entries left: {left:,}; {plain('; '.join(why))}). "
-                f"{unchanged} See `tgbelt status`, or raise --timeout."
+                f"The belt did not drain in {timeout} s (entries left: {left:,}). {way_out}"
             )
         click.echo(
             f"Resharded from {before} to {count} partitions. "

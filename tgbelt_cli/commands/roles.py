@@ -37,37 +37,17 @@ _member_options = stack(
 @service_options
 def ingest(settings: Settings, host: str, port: int, webhook_secret: str | None, **more: Any) -> None:
     """Store the updates that Telegram posts to /webhook."""
-    import anyio
-    import uvicorn
-
     from tgbelt_cli.service.serve import import_role, listen, serve
 
     app = import_role("ingest").create_app(webhook_secret, **vars(settings))
+    serving = import_role("ingest.server").serving
 
     async def work(service: "Service") -> None:
         await service.store.open()
         listener = listen(host, port, "--host and --port")
-        config = uvicorn.Config(
-            app,
-            http="httptools",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            # Longer than Telegram and proxies keep an idle connection, so that they close it first.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=15,
-        )
-        server = uvicorn.Server(config)
-        config.load()
-        server.lifespan = config.lifespan_class(config)
-        await server.startup([listener])
-        service.ready(port=listener.getsockname()[1])
-        await service.stop.wait()
-        with anyio.CancelScope(shield=True):
-            await server.shutdown([listener])
+        async with serving(app, listener):
+            service.ready(port=listener.getsockname()[1])
+            await service.stop.wait()
 
     serve("ingest", settings, work, **more)
 
@@ -80,6 +60,8 @@ def ingest(settings: Settings, host: str, port: int, webhook_secret: str | None,
 @service_options
 def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> None:
     """Run a bot's handlers. Start as many as you need."""
+    import asyncio
+
     from tgbelt_cli.service import bots
     from tgbelt_cli.service.serve import serve
     from worker_kit.runtime import role
@@ -87,8 +69,17 @@ def worker(settings: Settings, target: str, concurrency: int, **more: Any) -> No
     # So that a Client in the bot's code finds the same belt when it was named by flags.
     os.environ.update(TGBELT_REDIS_URL=settings.redis_url, TGBELT_NAMESPACE=settings.namespace)
     os.environ.update(TGBELT_ALLOW_VOLATILE=str(int(settings.allow_volatile)))
+    # Before the bot is imported, which may use a Client, and that makes no belt.
+    asyncio.run(_open(settings))
     app = bots.load(target)
     serve("worker", settings, lambda s: role.run(app, s.store, concurrency, s.stop, s.ready), **more)
+
+
+async def _open(settings: Settings) -> None:
+    from tgbelt_core.redis.store import Store
+
+    async with Store(settings) as store:
+        await store.open()
 
 
 @click.command()

@@ -7,17 +7,15 @@ import click
 
 from tgbelt_cli.commands.existing import on_belt
 from tgbelt_cli.options import belt_options
-from tgbelt_cli.output import counted, duration, json_option, plain, print_json, table
+from tgbelt_cli.output import json_option, plain, print_json, table
 from tgbelt_core.errors import Unavailable
 from tgbelt_core.settings import Settings
+from tgbelt_core.words import counted, duration
 
 if TYPE_CHECKING:
     from tgbelt_core.inspect.status import Pause, Side, Snapshot
     from tgbelt_core.redis.store import Store
 
-# An entry that has waited this many seconds is worth a word.
-OLD = 60
-NEARLY_FULL = 0.9
 PAUSES_SHOWN = 10
 PAUSES_SECONDS = 1.0
 
@@ -45,55 +43,13 @@ def status(settings: Settings, watch: bool, as_json: bool) -> None:
     on_belt(settings, work)
 
 
-def obstacles(belt: "Snapshot") -> list[str]:
-    """What keeps the belt from draining."""
-    found = [f"no {group[:-1]} is running" for group in ("workers", "dispatchers") if not belt.live(group)]
-    return found + [
-        f"{each.name} has stopped sending: {each.halted}"
-        for each in belt.members
-        if each.live and each.halted
-    ]
-
-
-def oldest(belt: "Snapshot") -> tuple[float, str]:
-    """The age of the oldest entry, and its stream."""
-    return max(
-        (stream.oldest_age or 0, f"{side}:{each.number}")
-        for each in belt.partitions
-        for side, stream in (("in", each.inputs), ("out", each.outputs))
-    )
-
-
-def _problems(belt: "Snapshot", pauses: list["Pause"], used: int, limit: int) -> list[str]:
-    found = obstacles(belt)
-    for group in ("workers", "dispatchers"):
-        if (live := belt.live(group)) and all(each.draining for each in live):
-            found.append(f"every {group[:-1]} is stopping, so nothing new is read")
-    if limit and used > NEARLY_FULL * limit:
-        found.append(
-            f"Redis has used {used / limit:.0%} of its maxmemory; when it is full, updates are refused"
-        )
-    if belt.resharding:
-        found.append("a reshard is holding new updates off")
-    age, stream = oldest(belt)
-    if age > OLD:
-        found.append(f"the oldest entry, in {stream}, has waited {duration(age)}")
-    if belt.brake:
-        found.append(f"after 429s from several chats, all sending is slowed for {duration(belt.brake)} more")
-    if pauses:
-        found.append(f"Telegram has paused {counted(len(pauses), 'chat')} for flooding")
-    if belt.dead:
-        found.append(f"{counted(belt.dead, 'dead letter')}: see `tgbelt dead list`")
-    return found
-
-
 async def _show(store: "Store", belt: "Snapshot", *, as_json: bool, clear: bool) -> None:
-    from tgbelt_core.inspect import queries
     from tgbelt_core.inspect import status as core
+    from tgbelt_core.inspect.problems import problems as find_problems
 
     pauses, all_pauses = await core.pauses(store, PAUSES_SECONDS)
-    used, limit = await queries.memory(store)
-    problems = _problems(belt, pauses, used, limit)
+    used, limit = in_use = await store.memory()
+    problems = find_problems(belt, pauses, in_use)
     inputs, outputs = belt.backlog
     if as_json:
         totals = {
@@ -142,12 +98,15 @@ def _tables(belt: "Snapshot", pauses: list["Pause"]) -> list[str]:
         processes.append(
             [labels[each.name], each.name, state if each.live else f"silent for {duration(each.silence)}"]
         )
-    paused = [[each.chat, duration(each.seconds), each.reason] for each in pauses[:PAUSES_SHOWN]]
+    paused = [
+        [each.chat, each.method or "messages", duration(each.seconds), each.reason]
+        for each in pauses[:PAUSES_SHOWN]
+    ]
     broadcasts = [[each.id, each.status, f"{each.sent:,} of {each.total:,}"] for each in belt.broadcasts]
     partitions = [[each.number, *cells(each.inputs), *cells(each.outputs)] for each in belt.partitions]
     tables: list[tuple[list[str], list[list[object]] | list[list[str]]]] = [
         (["", "PROCESS", "STATE"], processes),
-        (["PAUSED CHAT", "FOR", "REASON"], paused),
+        (["PAUSED CHAT", "WHAT", "FOR", "REASON"], paused),
         (["BROADCAST", "STATUS", "SENT"], broadcasts),
         (
             ["PARTITION", "INPUTS", "OLDEST", "READER", "HELD", "OUTPUTS", "OLDEST", "READER", "HELD"],

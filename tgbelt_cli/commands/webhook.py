@@ -11,14 +11,12 @@ from tgbelt_cli.options import api_options, belt_options, secret_option
 from tgbelt_cli.output import plain, print_json
 from tgbelt_core.settings import Settings
 from tgbelt_core.settings import webhook_secret as checked_secret
+from tgbelt_core.telegram.updates import KINDS, unsent_kinds
 
 if TYPE_CHECKING:
     from tgbelt_core.telegram.bot_api import BotApi
 
 MakeApi = Callable[[], "BotApi"]
-
-# What Telegram leaves out when `allowed_updates` is empty.
-_ONLY_ON_REQUEST = {"chat_member", "message_reaction", "message_reaction_count"}
 
 _drop_option = click.option(
     "--drop-pending-updates", is_flag=True, help="Discard the updates that wait at Telegram, for good."
@@ -32,7 +30,8 @@ def webhook() -> None:
 
 @webhook.command("set")
 @click.argument("url")
-@click.option("--also", metavar="KIND", multiple=True, help="A kind of update that no worker handles yet.")
+@click.option("--only", metavar="KIND", multiple=True, help="Ask for these kinds of update, and not for all.")
+@click.option("--also", metavar="KIND", multiple=True, help="A kind of update that is newer than tgbelt.")
 @click.option("--max-connections", type=click.IntRange(1, 100), default=100, show_default=True)
 @click.option("--certificate", type=click.File("rb"), help="The proxy's certificate, if it is self-signed.")
 @click.option("--ip-address", metavar="ADDRESS", help="Where Telegram connects, in place of asking DNS.")
@@ -44,17 +43,16 @@ def set_(
     settings: Settings,
     make_api: MakeApi,
     webhook_secret: str | None,
+    only: tuple[str, ...],
     also: tuple[str, ...],
     certificate: IO[bytes] | None,
     **params: Any,
 ) -> None:
-    """Have Telegram post the kinds of update that the workers handle to URL."""
-    from tgbelt_core.telegram.updates import KINDS
-
+    """Have Telegram post every kind of update to URL."""
     if not params["url"].startswith(("https://", "http://")):
         raise click.UsageError("URL is not an address. Write it like https://bot.example.com/webhook.")
-    if unknown := set(also).difference(KINDS):
-        raise click.UsageError(f"--also {min(unknown)!r} is no kind of update. Use: {', '.join(KINDS)}.")
+    if unknown := set(only).difference(KINDS):
+        raise click.UsageError(f"--only {min(unknown)!r} is no kind of update. Use: {', '.join(KINDS)}.")
     params = {name: value for name, value in params.items() if value}
     params["secret_token"] = checked_secret(webhook_secret)
     pem = certificate.read() if certificate else None
@@ -63,13 +61,11 @@ def set_(
 
     async def work(api: "BotApi", handled: set[str]) -> None:
         # Always a full list: an empty one means Telegram's default, and none keeps the last.
-        kinds = sorted({*(handled or KINDS), *also})
+        kinds = sorted({*(only or {*KINDS, *handled}), *also})
         await _call(api, "setWebhook", params | {"allowed_updates": kinds}, pem)
-        if handled:
-            click.echo(f"The webhook is set, for: {', '.join(kinds)}.")
-        else:
-            click.echo("The webhook is set, for every kind of update: no worker has said which it handles.")
-            click.echo("Run this again once a worker has started, to get only those.")
+        click.echo(f"The webhook is set, for {', '.join(kinds) if only else 'every kind of update'}.")
+        if missing := unsent_kinds(handled, kinds):
+            click.echo(f"Workers also handle {', '.join(missing)}, which Telegram will now discard.")
         click.echo("Telegram does not test the address. Write to the bot, then see `tgbelt webhook info`.")
 
     _run(settings, make_api, work)
@@ -84,8 +80,7 @@ def info(settings: Settings, make_api: MakeApi, as_json: bool) -> None:
 
     async def work(api: "BotApi", handled: set[str]) -> None:
         found = await _call(api, "getWebhookInfo", {})
-        allowed = found.get("allowed_updates")
-        missing = sorted(handled.difference(allowed) if allowed else handled & _ONLY_ON_REQUEST)
+        missing = unsent_kinds(handled, found.get("allowed_updates") or ())
         if as_json:
             print_json(found | {"missing_kinds": missing})
             return

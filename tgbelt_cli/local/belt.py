@@ -124,9 +124,12 @@ class LocalBelt:
         self.processes.append(process)
         return process
 
+    def command(self, *args: str) -> list[str]:
+        return tgbelt_command(*args)
+
     def run(self, *args: str, **settings: object) -> Process:
         """Start `tgbelt ARGS` without waiting for it to be ready."""
-        return self.spawn(args[0], tgbelt_command(*args), self.environment(**settings))
+        return self.spawn(args[0], self.command(*args), self.environment(**settings))
 
     async def start_redis(self, *args: str) -> RedisServer:
         server = RedisServer(self, args)

@@ -65,7 +65,7 @@ class Admin(ThreadingTCPServer):
     async def metrics(self) -> bytes:
         try:
             async with asyncio.timeout(SCRAPE_TIMEOUT), Store(self._settings) as store:
-                readings = list(_belt_readings(await snapshot(store), *await queries.memory(store)))
+                readings = list(_belt_readings(await snapshot(store), *await store.memory()))
         except (Unavailable, TimeoutError):
             readings = []
         up, role = bool(readings), {"role": self._role}

@@ -7,14 +7,13 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from tgbelt_cli.output import plain
-from tgbelt_core.logs import WORKING_ON
+from tgbelt_core.working import WORKING_ON
 
 
 def _add_input(logger: object, method: str, event: EventDict) -> EventDict:
-    if working_on := WORKING_ON.get():
-        update_id, lane = working_on
-        event.setdefault("update_id", update_id)
-        event.setdefault("lane", lane)
+    if work := WORKING_ON.get():
+        event.setdefault("update_id", work.update_id)
+        event.setdefault("lane", work.lane)
     return event
 
 

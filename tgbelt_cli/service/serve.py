@@ -5,10 +5,12 @@ import gc
 import importlib
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -50,6 +52,8 @@ class Service:
             return "starting"
         if self.member and not self.member.is_safe():
             return "not a member: its beats have not reached Redis"
+        if self.member and (halted := self.member.about.get("halted")):
+            return f"sending is halted: {halted}"
         return None
 
 
@@ -64,6 +68,10 @@ def serve(
 ) -> None:
     """Run `work` until it returns. The first SIGTERM or SIGINT asks it to; the second ends the process."""
     logs.configure(role, log_level)
+    # Each connection takes a descriptor, and so does each upload that waits. The usual 1,024 are soon gone.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
     async def main() -> None:
         async with Store(settings) as store:

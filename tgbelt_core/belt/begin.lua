@@ -5,7 +5,7 @@
 --
 -- Args     member, group, ops: {partition, entry id, attempts allowed in the caller's pool, or 0 for a fresh input}
 -- Returns  for each of the first ops (the rest would make the reply too large):
---          {"begun", fields, state, marks}
+--          {"begun", fields, state, marks, ms since it arrived, ms until its next try}
 --          {"stale", fields}   a timer that was replaced or cancelled while it queued
 --          {"held", holder}    another live process has it
 --          {"busy"}            effects of an earlier run are still on their way
@@ -13,7 +13,7 @@
 --          {"gone"}
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence, marks, states, timers
+-- Uses     fence, marks, states, timers, clock
 local MAX_BYTES = 2 * 1024 * 1024
 if fence.is_expelled() then return fence.EXPELLED end
 local bytes = 0
@@ -31,7 +31,8 @@ local function begin(p, id, allowed)
   end
   if input.generation and not timers.is_current(input) then return { "stale", fields } end
   if marks.has_open_parts(p, key, recorded) then return { "busy" } end
-  if allowed > 0 and recorded.attempt_by ~= args.member then
+  local wait = recorded.retry_at and math.max(recorded.retry_at - clock.now(), 0) or 0
+  if wait == 0 and allowed > 0 and recorded.attempt_by ~= args.member then
     local attempts = (tonumber(recorded.attempts) or 0) + 1
     if attempts > allowed then return { "suspect" } end
     recorded.attempts = tostring(attempts)
@@ -39,7 +40,7 @@ local function begin(p, id, allowed)
   end
   local state = states.read(input.lane or "")
   bytes = bytes + #state
-  return { "begun", fields, state, to_flat(recorded) }
+  return { "begun", fields, state, to_flat(recorded), clock.redis() - id_time(id), wait }
 end
 
 local replies = {}

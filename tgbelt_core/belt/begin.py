@@ -16,6 +16,9 @@ class Begun(msgspec.Struct, gc=False):
     # The lane's JSON, or no bytes.
     state: bytes
     marks: Marks
+    # Seconds since it arrived, and until its next try if it has to wait for one.
+    age: float
+    wait: float
 
 
 class Stale(msgspec.Struct):
@@ -45,8 +48,8 @@ class Beginner:
 def _read(op: tuple[str, str, int], reply: list[Any]) -> Beginning:
     _, entry_id, _ = op
     match reply:
-        case b"begun", fields, state, marks:
-            return Begun(InputEntry.read(entry_id, fields), state, Marks.read(marks))
+        case b"begun", fields, state, marks, age, wait:
+            return Begun(InputEntry.read(entry_id, fields), state, Marks.read(marks), age / 1000, wait / 1000)
         case b"stale", fields:
             return Stale(InputEntry.read(entry_id, fields))
         case b"held", holder:

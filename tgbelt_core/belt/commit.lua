@@ -9,13 +9,13 @@
 --          "gone"      an operator deleted it
 -- Resend   safe: gives the first reply
 -- Flags    allow-oom
--- Uses     fence, marks, states, timers
+-- Uses     fence, marks, states, timers, clock
 local function bury(op, id)
   local input = to_map(entry_at(keys.inputs(op.p), id))
   local reason, traceback = unpack(op.failure)
   call("XADD", keys.dead, "*", "what", "input", "reason", reason, "handler", op.handler,
     "update_id", input.update_id or "", "lane", op.lane, "kind", op.kind, "timer", input.timer or "",
-    "key", input.key or op.p .. "-" .. id, "traceback", traceback,
+    "generation", input.generation or "", "key", input.key or op.p .. "-" .. id, "traceback", traceback,
     "marks", cjson.encode(marks.read(keys.marks(op.p, id))), "update", input.update or "")
 end
 
@@ -24,7 +24,7 @@ local function write_timers(op)
   for _, timer in ipairs(op.timers) do
     local name, delay, payload = unpack(timer)
     if delay then
-      timers.set(op.lane, name, clock() + delay, generation, op.lane_hash, payload)
+      timers.set(op.lane, name, clock.now() + delay, generation, op.lane_hash, payload)
     else
       timers.cancel(op.lane, name)
     end
@@ -45,7 +45,8 @@ return fence.once_each("commit", function(op)
     "part", "outcome", "effects", op.effects)
   if op.blobs then marks.keep_blobs(keys.marks(op.p, op.ids[1]), op.blobs) end
   states.write(op.states)
-  if op.kind == "timer" then timers.finish(to_map(entry_at(keys.inputs(op.p), op.ids[1]))) end
+  -- A dead letter keeps its timer's generation alive, so that a retry can tell if it is still wanted.
+  if op.kind == "timer" and not op.failure then timers.finish(to_map(entry_at(keys.inputs(op.p), op.ids[1]))) end
   if op.timers then write_timers(op) end
   if op.failure then
     for _, id in ipairs(op.ids) do bury(op, id) end

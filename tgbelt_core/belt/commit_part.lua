@@ -19,6 +19,7 @@ return fence.once_each("part", function(op)
     call("HSET", key, n, "queued " .. method, "identity:" .. n, identity)
   end
   call("HSET", key, "part:" .. out, table.concat(numbers, " "))
+  call("HINCRBY", key, "parts", 1)
   marks.keep_blobs(key, op.blobs)
   if op.progress then call("HDEL", key, "attempts") end
   return "committed"

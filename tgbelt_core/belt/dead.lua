@@ -1,12 +1,13 @@
 -- Put dead letters back on the belt, or drop them. Either leaves a line in the history.
 --
--- Args     retry, ops: {id, lane_hash, blobs}
+-- Args     retry, resends (that a call in doubt gets), ops: {id, lane_hash, blobs}
 -- Returns  nothing
 -- Resend   safe: a letter is deleted in the same step, and one that is gone is passed over
 -- Flags    allow-oom
--- Uses     partitions, marks, history
+-- Uses     partitions, marks, history, files, timers
 
--- What the failed run sent must not be sent again. What Telegram refused is left out, to be tried again.
+-- What the failed run sent must not be sent again. What Telegram refused is left out, to be tried again,
+-- and so is a call in doubt that ran out of resends.
 local function restore_marks(key, recorded)
   for n, mark in pairs(recorded) do
     if tonumber(n) and recorded["identity:" .. n] then
@@ -14,7 +15,8 @@ local function restore_marks(key, recorded)
       if marks.is_unsettled(mark) then
         status, mark = "doubt", "doubt " .. method .. " it was on its way when its handler failed"
       end
-      if status == "done" or status == "already" or status == "doubt" then
+      local ran_out = (tonumber(recorded["doubts:" .. n]) or 0) > args.resends
+      if status == "done" or status == "already" or (status == "doubt" and not ran_out) then
         call("HSET", key, n, mark, "identity:" .. n, recorded["identity:" .. n],
           "result:" .. n, recorded["result:" .. n] or "")
       end
@@ -23,16 +25,17 @@ local function restore_marks(key, recorded)
 end
 
 local function retry_input(p, letter)
-  -- A timer goes without its generation, which its failure used up.
   local name = letter.kind == "timer" and "timer" or "update_id"
-  local id = call("XADD", keys.inputs(p), "*", name, letter[name], "lane", letter.lane,
-    "kind", letter.kind, "key", letter.key, "update", letter.update)
+  local fields = { name, letter[name], "lane", letter.lane, "kind", letter.kind, "key", letter.key, "update", letter.update }
+  if (letter.generation or "") ~= "" then fields = { "generation", letter.generation, unpack(fields) } end
+  local id = call("XADD", keys.inputs(p), "*", unpack(fields))
   restore_marks(keys.marks(p, id), cjson.decode(letter.marks))
 end
 
 local function retry_effect(p, letter, blobs)
   local id = call("XADD", keys.outputs(p), "*", "lane", letter.lane, "update_id", letter.update_id,
     "kind", "call", "handler", letter.handler, "part", "outcome", "effects", letter.effects)
+  for _, blob in ipairs(blobs) do files.keep(blob, "chat:" .. (letter.lane:match("[^:%s]+") or "none")) end
   marks.keep_blobs(keys.output_marks(p, id), blobs)
 end
 
@@ -43,7 +46,8 @@ for _, op in ipairs(args.ops) do
     letter.result = args.retry and "retried" or "dropped"
     history.write(letter, {})
     if not args.retry then
-      for _, blob in ipairs(op.blobs) do call("UNLINK", keys.blob(blob)) end
+      for _, blob in ipairs(op.blobs) do files.drop(blob) end
+      timers.finish(letter)
     elseif letter.what == "input" then
       retry_input(partitions.of(op.lane_hash), letter)
     else

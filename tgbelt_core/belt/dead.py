@@ -4,9 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from tgbelt_core import effects, keys
+from tgbelt_core.belt.dispatch import RESEND_AFTER
+from tgbelt_core.effects import StoredEffect
 from tgbelt_core.entries import lane_hash
 from tgbelt_core.redis.replies import decoded
 from tgbelt_core.redis.store import Store
+from tgbelt_core.telegram.methods import traits_of
 
 # A letter holds a whole update or effect, so few are read or moved at a time.
 PAGE = 50
@@ -18,21 +21,32 @@ class Letter(NamedTuple):
     fields: dict[str, str]
 
     @property
-    def readable(self) -> bool:
-        """A body that was no update has no lane to go back to."""
-        return self.fields.get("what") in ("input", "effect")
+    def obstacle(self) -> str | None:
+        """Why it cannot be retried, if it cannot."""
+        if self.fields.get("what") not in ("input", "effect"):
+            return "is no update"
+        return "was kept without its files" if self.fields.get("files") == "dropped" else None
 
     @property
-    def in_doubt(self) -> bool:
-        return self.fields.get("what") == "effect" and self.fields["reason"].startswith("doubt ")
+    def must_not_repeat(self) -> bool:
+        """Whether it is a call in doubt that spends, or has `resend=False`."""
+        if self.fields.get("what") != "effect" or not self.fields["reason"].startswith("doubt "):
+            return False
+        return any(
+            effect.resend is False or traits_of(effect.method, effects.decode_params(effect.params)).spends
+            for effect in self._effects
+        )
 
     @property
     def blobs(self) -> list[str]:
+        return [file.blob for effect in self._effects for file in effect.files]
+
+    @property
+    def _effects(self) -> list[StoredEffect]:
         try:
-            stored = effects.decode(self.fields.get("effects", "[]"))
+            return effects.decode(self.fields.get("effects", "[]"))
         except ValueError:  # It may have died of being unreadable.
             return []
-        return [file.blob for effect in stored for file in effect.files]
 
 
 async def get(store: Store, letter_id: str) -> Letter | None:
@@ -54,7 +68,7 @@ async def pages(store: Store, *, newest_first: bool = False) -> AsyncIterator[li
 
 
 async def retry(store: Store, letters: Sequence[Letter]) -> None:
-    """Each goes to the end of its lane. They must be `readable`."""
+    """Each goes to the end of its lane. None may have an `obstacle`."""
     await _settle(store, letters, retry=True)
 
 
@@ -68,4 +82,4 @@ async def _settle(store: Store, letters: Sequence[Letter], *, retry: bool) -> No
             {"id": letter.id, "lane_hash": lane_hash(letter.fields.get("lane", "")), "blobs": letter.blobs}
             for letter in letters[offset : offset + PAGE]
         ]
-        await store.run("belt/dead", {"retry": retry, "ops": ops})
+        await store.run("belt/dead", {"retry": retry, "resends": len(RESEND_AFTER), "ops": ops})

@@ -12,16 +12,23 @@ from tgbelt_core.effects import StoredEffect
 from tgbelt_core.entries import Denial, OutputEntry
 from tgbelt_core.telegram.verdicts import QUEUED, Verdict
 
+# A call in doubt is sent again once for each of these: the least seconds since its answer was first lost.
+# The last is long enough to outlast a gateway that fails for some chats and not for the test.
+RESEND_AFTER = (0.0, 15.0, 120.0)
+
 
 class Start(msgspec.Struct, gc=False):
     effect: StoredEffect
     scope: str
+    pause_scope: str
     # How many it counts as against message limits.
     messages: int
     gates_passed: int
     # By Redis's clock, in ms.
     expires: int | None
     follows_migration: bool
+    # The doubts after which Telegram has passed a test.
+    doubts_cleared: int
 
 
 class Started(msgspec.Struct, gc=False):
@@ -35,6 +42,15 @@ class NoPermit(msgspec.Struct):
     gate: Gate
     # How many gates are behind it once this one lets it through.
     gates_passed: int
+    # Seconds until it expires.
+    life: float | None
+
+
+class NeedsTest(msgspec.Struct):
+    """It is in doubt, and may be sent again after these seconds and a test of Telegram."""
+
+    doubts: int
+    seconds: float
 
 
 class Moved(msgspec.Struct):
@@ -50,7 +66,7 @@ class NotStarted(Enum):
     CANCELLED = b"cancelled"  # with its broadcast
 
 
-Starting = Started | NoPermit | Moved | NotStarted | Denial
+Starting = Started | NoPermit | NeedsTest | Moved | NotStarted | Denial
 
 
 class Settlement(msgspec.Struct, gc=False):
@@ -64,8 +80,11 @@ class Settlement(msgspec.Struct, gc=False):
     in_doubt: bool = False
     # Effects as JSON, to keep as a dead letter.
     dead: bytes | None = None
+    # The bytes that the files of all dead letters may take.
+    dead_room: int = 0
     # What Telegram said of `scope`: a pause in seconds, perhaps for messages, or a group's new id.
     scope: str = ""
+    pause_scope: str = ""
     pause: float | None = None
     counted: bool = False
     moved_to: int | None = None
@@ -75,7 +94,12 @@ class Dispatch:
     """`in_flight` tells how many calls are about to be settled."""
 
     def __init__(self, member: Member, rates: Rates, in_flight: Callable[[], int] | None = None) -> None:
-        self._batcher = member.batcher("belt/dispatch", in_flight, rates=rates.for_lua())
+        self._batcher = member.batcher(
+            "belt/dispatch",
+            in_flight,
+            rates=rates.for_lua(),
+            resend_after=[1000 * seconds for seconds in RESEND_AFTER],
+        )
 
     def start(self, partition: int, output: OutputEntry, start: Start) -> Awaitable[Starting]:
         op: dict[str, Any] = {
@@ -88,6 +112,10 @@ class Dispatch:
             "cost": start.messages,
             "passed": start.gates_passed,
         }
+        if start.pause_scope != start.scope:
+            op["pause"] = start.pause_scope
+        if start.doubts_cleared:
+            op["cleared"] = start.doubts_cleared
         if start.expires is not None:
             op["expires"] = start.expires
         if start.follows_migration:
@@ -115,9 +143,10 @@ class Dispatch:
         if settlement.in_doubt:
             op["doubt"] = True
         if settlement.dead is not None:
-            op["dead"] = settlement.dead
+            op.update(dead=settlement.dead, dead_room=settlement.dead_room)
         if settlement.pause:
-            op.update(chat=settlement.scope, pause=int(1000 * settlement.pause), counted=settlement.counted)
+            op.update(pause=settlement.pause_scope, pause_ms=int(1000 * settlement.pause))
+            op.update(chat=settlement.scope, counted=settlement.counted)
         if settlement.moved_to:
             op.update(chat=settlement.scope, moved=str(settlement.moved_to))
         return self._batcher.submit(op, _read_settle, len(result) + len(settlement.dead or b""))
@@ -140,8 +169,10 @@ def _read_start(op: object, reply: list[Any]) -> Starting:
             return Started(doubts, False)
         case b"doubt", doubts:
             return Started(doubts, True)
-        case b"wait", gate, passed:
-            return NoPermit(Gate(gate.decode()), passed)
+        case b"wait", gate, passed, life:
+            return NoPermit(Gate(gate.decode()), passed, None if life is None else life / 1000)
+        case b"test", doubts, wait:
+            return NeedsTest(doubts, wait / 1000)
         case b"moved", chat:
             return Moved(chat.decode())
         case [b"lost" | b"gone" as denial]:

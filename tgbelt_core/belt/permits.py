@@ -56,6 +56,9 @@ class Rates:
     broadcast: Rate | None = Rate(30, 1)
     overall: Rate | None = None
 
+    def of(self, gate: Gate) -> Rate | None:
+        return dict(zip(Gate, (self.chat, self.group, self.broadcast, self.overall), strict=True))[gate]
+
     def for_lua(self) -> dict[str, dict[str, float]]:
         gates: dict[str, dict[str, float]] = {}
         if chat := self.chat:
@@ -74,21 +77,29 @@ class Claim(NamedTuple):
 
     messages: int
     broadcast: str = ""
+    # Seconds until it expires.
+    life: float | None = None
 
 
 class Permits:
     def __init__(self, member: Member, rates: Rates) -> None:
         self._batcher = member.batcher("belt/permits", rates=rates.for_lua())
 
-    def reserve(self, gate: Gate, chat: str, claims: Sequence[Claim]) -> Awaitable[list[float]]:
-        """Permits for the first claim and for any others that come due soon: the seconds until each."""
-        tickets = [(claim.messages, claim.broadcast or False) for claim in claims]
+    def reserve(self, gate: Gate, chat: str, claims: Sequence[Claim]) -> Awaitable[list[float | None]]:
+        """Permits for the first claim and for any others that come due soon: the seconds until each.
+
+        None for a claim that would expire first, and so takes no permit.
+        """
+        tickets = [
+            (claim.messages, claim.broadcast or False, claim.life is not None and 1000 * claim.life)
+            for claim in claims
+        ]
         return self._batcher.submit({"gate": gate, "chat": chat, "tickets": tickets}, _seconds)
 
     async def pause_left(self, scope: str) -> float:
         (left,) = await self._batcher.submit({"gate": "pause", "chat": scope}, _seconds)
-        return left
+        return left or 0
 
 
-def _seconds(op: object, waits: list[int]) -> list[float]:
-    return [ms / 1000 for ms in waits]
+def _seconds(op: object, waits: list[int]) -> list[float | None]:
+    return [ms / 1000 if ms >= 0 else None for ms in waits]

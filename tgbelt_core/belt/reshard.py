@@ -1,6 +1,7 @@
 """Change the number of partitions of a running belt."""
 
 import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
@@ -12,8 +13,11 @@ from tgbelt_core.redis.store import Store
 HOLD_MS = 3000
 
 
-async def reshard(store: Store, partitions: int, timeout: float) -> int:
-    """Gives 0 once the number is stored, or else how many entries were left when time ran out."""
+async def reshard(store: Store, partitions: int, timeout: float, check: Callable[[], Awaitable[None]]) -> int:
+    """Gives 0 once the number is stored, or else how many entries were left when time ran out.
+
+    `check` is called while the belt drains, and raises to give up.
+    """
     args = {"owner": secrets.token_hex(8), "partitions": partitions, "hold": HOLD_MS}
     deadline = anyio.current_time() + timeout
     try:
@@ -26,7 +30,8 @@ async def reshard(store: Store, partitions: int, timeout: float) -> int:
                 )
             if not left or anyio.current_time() >= deadline:
                 return int(left)
-            await anyio.sleep(0.05)
+            await check()
+            await anyio.sleep(0.1)
     finally:
         with suppress(Unavailable):
             await store.run("belt/reshard", args | {"give_up": True})

@@ -12,12 +12,24 @@ from tgbelt_core.redis.store import Store
 class Running:
     def __init__(self, member: Member) -> None:
         self._recheck = member.batcher("belt/running_recheck")
+        self._postpone = member.batcher("belt/running_postpone")
 
     def recheck(self, partition: int, entry_id: str) -> Awaitable[Marks | Denial]:
-        return self._recheck.submit((partition, entry_id), _read)
+        return self._recheck.submit((partition, entry_id), _read_marks)
+
+    def postpone(
+        self, partition: int, entry_id: str, seconds: float, reason: str
+    ) -> Awaitable[Denial | None]:
+        """No worker is to run it again until then. `reason` must hold no user's text."""
+        op = {"p": partition, "id": entry_id, "ms": round(1000 * seconds), "reason": reason}
+        return self._postpone.submit(op, _read_denial)
 
 
-def _read(op: object, reply: Any) -> Marks | Denial:
+def _read_denial(op: object, reply: bytes) -> Denial | None:
+    return None if reply == b"postponed" else Denial(reply.decode())
+
+
+def _read_marks(op: object, reply: Any) -> Marks | Denial:
     return Denial(reply.decode()) if isinstance(reply, bytes) else Marks.read(reply)
 
 

@@ -21,7 +21,7 @@ async def fire(store: Store) -> float | None:
         try:
             due_ms: int | None = await store.run("belt/timers_fire", {})
         except Full:
-            return None
+            due_ms = await store.run("belt/timers_fire", {"is_full": True}, even_if_full=True)
         return None if due_ms is None else due_ms / 1000
 
     return await store.persist(attempt)

@@ -1,22 +1,45 @@
 -- Show that a member lives, expel the silent, and share the partitions evenly among the rest.
 --
--- Args     member, group, lease (ms), about (fields for the operator); join, draining,
---          or leave: {partition, entry id} for each turn that it cut short
--- Returns  the bot's username, if known. EXPELLED if the caller is no member
+-- Args     member, group, lease (ms), about (fields for the operator); draining,
+--          join: {handlers, only_ask}, or leave: {partition, entry id} for each turn that it cut short
+-- Returns  {the bot's username, if known}. EXPELLED if the caller is no member
+--          {false, a worker's name}  the caller seems to be another bot than that one, and has not joined
 -- Resend   safe
 -- Flags    allow-oom
--- Uses     fence, partitions
+-- Uses     fence, partitions, clock
 local MEMBERS, LEASES = keys.members(args.group), keys.leases(args.group)
-local now = clock()
+local now = clock.now()
+clock.keep()
 
 local function remove(name)
   call("DEL", keys.member(name), keys.bell(name))
   call("SREM", MEMBERS, name)
 end
 
+-- A worker has no token, so it is known by its handlers' names. Gives a live one, if none has any of these.
+local function stranger_to(handlers)
+  local stranger
+  for _, name in ipairs(call("SMEMBERS", MEMBERS)) do
+    local beat, lease, draining, theirs = unpack(call("HMGET", keys.member(name), "beat", "lease", "draining", "handlers"))
+    if theirs and not draining and now - beat <= tonumber(lease) then
+      for handler in theirs:gmatch("%S+") do
+        if handlers:find(" " .. handler .. " ", 1, true) then return nil end
+      end
+      stranger = name
+    end
+  end
+  return stranger
+end
+
+local handlers = args.join and args.join.handlers
+local stranger = handlers and stranger_to(" " .. handlers .. " ")
+if stranger then return { false, stranger } end
+if args.join and args.join.only_ask then return { false } end
+
 if args.join and call("SADD", MEMBERS, args.member) == 1 then
   call("HSET", fence.me, "joined", now, "beat", now, "beating_since", now, "lease", args.lease, "version", 0)
   call("XADD", keys.bell(args.member), "*", "what", "joined")
+  if handlers then call("HSET", fence.me, "handlers", handlers) end
   if args.about.kinds then call("HSET", keys.meta, "kinds", args.about.kinds) end
 end
 local last_beat, beating_since = unpack(call("HMGET", fence.me, "beat", "beating_since"))
@@ -34,18 +57,20 @@ if args.leave then
   remove(args.member)
 end
 
-local readers, shares = {}, {}
+local healthy, halted = {}, {}
 for _, name in ipairs(call("SMEMBERS", MEMBERS)) do
-  local beat, lease, draining = unpack(call("HMGET", keys.member(name), "beat", "lease", "draining"))
+  local beat, lease, draining, halt = unpack(call("HMGET", keys.member(name), "beat", "lease", "draining", "halted"))
   local silence = beat and (now - math.max(beat, beating_since)) / lease
   if not silence or silence > 1 then
     remove(name)
   elseif silence <= 0.5 and not draining then
     -- Moving a lease is always safe, so lanes without an entry in a silent process need not wait for its expulsion.
-    readers[#readers + 1] = name
-    shares[name] = {}
+    table.insert((halt or "") == "" and healthy or halted, name)
   end
 end
+-- A dispatcher that cannot send steps aside for any that can.
+local readers, shares = healthy[1] and healthy or halted, {}
+for _, name in ipairs(readers) do shares[name] = {} end
 
 local count = partitions.count or 0
 local before, after, free = to_map(call("HGETALL", LEASES)), {}, {}
@@ -89,4 +114,4 @@ for p, name in pairs(after) do
     call("HSET", keys.member(name), "epoch:" .. p, changed(name))
   end
 end
-return call("HGET", keys.meta, "username")
+return { call("HGET", keys.meta, "username") }

@@ -7,19 +7,22 @@ the pending entry is the right to finish it, and Redis checks that on every writ
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 
 from tgbelt_core import metrics
 from tgbelt_core.consumer import bell
-from tgbelt_core.consumer.lanes import Lane, Lanes, Next, Pool, Q
+from tgbelt_core.consumer.lanes import Lane, Lanes, Next, Q
 from tgbelt_core.consumer.membership import Member
+from tgbelt_core.consumer.pool import Pool
 from tgbelt_core.consumer.reader import Entries, Reader
+from tgbelt_core.consumer.report import keep_reporting
 from tgbelt_core.entries import Denial, Held, InputEntry, OutputEntry
 from tgbelt_core.errors import Expelled, Unavailable
 from tgbelt_core.redis.store import Store
+from tgbelt_core.waits import Wait
 
 E = TypeVar("E", InputEntry, OutputEntry)
 _E_in = TypeVar("_E_in", contravariant=True)
@@ -41,6 +44,9 @@ class Role(Protocol[_E_in, Q]):
         """Work on the lane's oldest entry."""
 
     def hear(self, message: bell.Message) -> None: ...
+
+    def waits(self) -> Iterable[Wait]:
+        """What keeps lanes waiting just now."""
 
     async def run(self) -> None:
         """The role's own background work. Cancelled when the membership ends."""
@@ -64,12 +70,12 @@ class Consumer(Generic[E, Q]):
         self._loop = asyncio.get_running_loop()
         self._turns: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = self._loop.create_future()
-        self._filling: set[Pool[Q]] = set()
+        self._filling: set[Pool[Lane[Q]]] = set()
         self._to_return: set[int] = set()
         self._must_return = asyncio.Event()
         self.closed = False
 
-    def add(self, partition: int, name: str, queued: Q, pool: Pool[Q]) -> Lane[Q] | None:
+    def add(self, partition: int, name: str, queued: Q, pool: Pool[Lane[Q]]) -> Lane[Q] | None:
         self._filling.add(pool)
         return self.lanes.add(partition, name, queued, pool)
 
@@ -115,6 +121,7 @@ class Consumer(Generic[E, Q]):
         async with anyio.create_task_group() as tasks:
             for job in (self.reader.run, self._keep_returning, self._keep_sweeping, role.run):
                 tasks.start_soon(job)
+            tasks.start_soon(keep_reporting, self.member, self.lanes, role.waits)
             ready(self.member)
             await self._failure
 

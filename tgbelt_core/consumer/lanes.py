@@ -7,10 +7,10 @@ pool, which caps how many run at once. A lane that waits for something is parked
 from collections import deque
 from collections.abc import Callable, MutableSequence
 from enum import Enum, auto
+from sys import intern
 from typing import Generic, TypeVar
 
-# Turns stop being started while this many bytes of payload are in use in one pool.
-POOL_BYTES = 24 << 20
+from tgbelt_core.consumer.pool import Pool, Seat
 
 
 class Queued:
@@ -19,13 +19,15 @@ class Queued:
     A role subclasses it for what else it wants to remember.
     """
 
-    __slots__ = ("fresh", "id", "size")
+    __slots__ = ("chat", "fresh", "id", "size")
 
-    def __init__(self, entry_id: str, size: int, fresh: bool) -> None:
+    def __init__(self, entry_id: str, size: int, fresh: bool, chat: str) -> None:
         self.id = entry_id
         self.size = size
         # Whether it was first delivered to us, so that nobody can have begun it.
         self.fresh = fresh
+        # Whose share of a pool its turn takes.
+        self.chat = intern(chat)
 
 
 Q = TypeVar("Q", bound=Queued)
@@ -45,36 +47,28 @@ class Next(Enum):
     LOST = auto()  # Redis does not count the entry as ours
 
 
-class Pool(Generic[Q]):
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.running = 0
-        self.bytes = 0
-        self.ready: deque[Lane[Q]] = deque()
-        # Lanes that have had no turn yet.
-        self.new: deque[Lane[Q]] = deque()
-        self._turn = 0
-
-    def pop(self) -> "Lane[Q]":
-        """In rotation: the lane that has waited longest, the oldest new one, and the newest.
-
-        So nobody starves, and someone who writes now need not wait out a backlog.
-        """
-        self._turn = (self._turn + 1) % 3
-        if self.ready and (self._turn == 0 or not self.new):
-            return self.ready.popleft()
-        return self.new.pop() if self._turn == 2 else self.new.popleft()
-
-
 class Lane(Generic[Q]):
-    __slots__ = ("__weakref__", "dropped", "home", "name", "parked", "partition", "pool", "queue", "taken")
+    __slots__ = (
+        "__weakref__",
+        "chat",
+        "dropped",
+        "home",
+        "name",
+        "parked",
+        "partition",
+        "pool",
+        "queue",
+        "size",
+        "taken",
+    )
 
-    def __init__(self, partition: int, name: str, pool: Pool[Q]) -> None:
+    def __init__(self, partition: int, name: str, first: Q, pool: "Pool[Lane[Q]]") -> None:
         self.partition = partition
         self.name = name
         self.home = pool
         self.pool = pool  # a turn may change it, for the present entry
-        self.queue: MutableSequence[Q] = []
+        self.queue: MutableSequence[Q] = [first]
+        self.chat, self.size = first.chat, first.size  # those of its oldest entry
         self.taken: list[Q] | None = None  # during a turn: the oldest entry, and any that the turn adds
         self.parked = False
         self.dropped = False
@@ -86,45 +80,55 @@ class Lanes(Generic[Q]):
     def __init__(self, start: Callable[[Lane[Q]], None]) -> None:
         self._start = start
         self._lanes: dict[int, dict[str, Lane[Q]]] = {}
-        # The lanes in a turn, each with the pool whose room it takes and the bytes that it counts for.
-        self.running: dict[Lane[Q], tuple[Pool[Q], int] | None] = {}
+        # The lanes in a turn, each with its seat and the pool that it is in.
+        self.running: dict[Lane[Q], tuple[Pool[Lane[Q]], Seat] | None] = {}
+        # How many entries are unfinished, and how many have been finished.
         self.entries = 0
+        self.finished = 0
 
-    def add(self, partition: int, name: str, entry: Q, pool: Pool[Q]) -> Lane[Q] | None:
+    def add(self, partition: int, name: str, entry: Q, pool: Pool[Lane[Q]]) -> Lane[Q] | None:
         """Gives the lane, or None if the entry is in a turn already."""
         lanes = self._lanes.setdefault(partition, {})
         lane = lanes.get(name)
         if lane is None:
-            lane = lanes[name] = Lane(partition, name, pool)
+            lane = lanes[name] = Lane(partition, name, entry, pool)
             pool.new.append(lane)
         elif not entry.fresh and any(entry.id == known.id for known in lane.taken or (lane.queue[0],)):
             return None
-        elif len(lane.queue) == 64 and type(lane.queue) is list:
-            # Most lanes hold an entry or two, and an empty deque takes 600 bytes.
-            lane.queue = deque(lane.queue)
-        lane.queue.append(entry)
+        else:
+            if len(lane.queue) == 64 and type(lane.queue) is list:
+                # Most lanes hold an entry or two, and an empty deque takes 600 bytes.
+                lane.queue = deque(lane.queue)
+            lane.queue.append(entry)
         self.entries += 1
         return lane
 
-    def fill(self, pool: Pool[Q]) -> None:
+    def fill(self, pool: Pool[Lane[Q]]) -> None:
         """Start turns while the pool has room."""
-        while (pool.ready or pool.new) and pool.running < pool.limit and pool.bytes < POOL_BYTES:
-            lane = pool.pop()
-            if not lane.dropped:
-                head = lane.queue[0]
-                lane.taken = [head]
-                pool.running += 1
-                pool.bytes += head.size
-                self.running[lane] = (pool, head.size)
-                self._start(lane)
+        while admitted := pool.admit():
+            lane, seat = admitted
+            lane.taken = [lane.queue[0]]
+            self.running[lane] = (pool, seat)
+            self._start(lane)
+
+    def grow(self, lane: Lane[Q], size: int) -> bool:
+        """The turn turns out to take this many bytes. If it cannot have them yet, it must end with AGAIN."""
+        seated = self.running[lane]
+        if seated is None or size <= lane.size:
+            return True
+        pool, old = seated
+        lane.size = lane.queue[0].size = size
+        seat = pool.reseat(old, size)
+        self.running[lane] = (pool, seat) if seat else None
+        self.fill(pool)
+        return seat is not None
 
     def make_room(self, lane: Lane[Q]) -> None:
         """Let another turn begin, though this one has not quite ended."""
-        if room := self.running[lane]:
+        if seated := self.running[lane]:
             self.running[lane] = None
-            pool, size = room
-            pool.running -= 1
-            pool.bytes -= size
+            pool, seat = seated
+            pool.release(seat)
             self.fill(pool)
 
     def end(self, lane: Lane[Q], how: Next, *, keep: bool) -> None:
@@ -135,11 +139,13 @@ class Lanes(Generic[Q]):
             for entry in lane.taken or ():
                 lane.queue.remove(entry)
                 self.entries -= 1
+                self.finished += 1
             lane.pool = lane.home
         lane.taken = None
         if not lane.queue or not keep:
-            self._drop(lane)
-        elif how is Next.PARKED:
+            return self._drop(lane)
+        lane.chat, lane.size = lane.queue[0].chat, lane.queue[0].size
+        if how is Next.PARKED:
             lane.parked = True
         else:
             lane.pool.ready.append(lane)

@@ -11,11 +11,11 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tgbelt_core.errors import Expelled, Unavailable
+from tgbelt_core.errors import ConfigError, Expelled, Unavailable
 from tgbelt_core.redis.batch import Batcher
 from tgbelt_core.redis.store import Store
 
@@ -27,6 +27,8 @@ class Member:
         self.name = f"{group[:-1]}-{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         # Shown by `tgbelt status`. Sent with every beat.
         self.about: dict[str, str] = {}
+        # The names by which a worker is known to be of the belt's bot.
+        self.handlers: Collection[str] = ()
         self.username: str | None = None
         self._lease = store.settings.lease
         self._safe_until = 0.0
@@ -52,8 +54,22 @@ class Member:
         """Whether, by our own clock, nobody can have expelled us yet."""
         return time.monotonic() < self._safe_until
 
+    async def ask_to_join(self, *, only_ask: bool = True) -> None:
+        """Raises `ConfigError` if the belt's workers are another bot's."""
+        join = {"handlers": " ".join(self.handlers) or None, "only_ask": only_ask}
+        first_refused = None
+        while stranger := await self.store.persist(lambda: self._beat(self.store, join=join)):
+            # One that was killed just now counts as live for as long as its lease.
+            first_refused = first_refused or time.monotonic()
+            if time.monotonic() > first_refused + self._lease + 0.5:
+                raise ConfigError(
+                    f"{stranger} runs on this belt, and has none of this bot's handlers. Give each bot its "
+                    "own TGBELT_NAMESPACE. If this is a rewrite of that bot, stop its workers first."
+                )
+            await asyncio.sleep(0.2)
+
     async def join(self) -> None:
-        await self.store.persist(lambda: self._beat(self.store, join=True))
+        await self.ask_to_join(only_ask=False)
         threading.Thread(target=lambda: asyncio.run(self._keep_beating()), name="beat", daemon=True).start()
 
     async def stop_reading(self) -> None:
@@ -69,12 +85,16 @@ class Member:
         with suppress(Unavailable, Expelled):
             await self._beat(self.store, leave=list(cut_short))
 
-    async def _beat(self, store: Store, **step: object) -> None:
+    async def _beat(self, store: Store, **step: object) -> str | None:
+        """Gives a worker of another bot, if one keeps us from joining."""
         sent = time.monotonic()
         args = self.args(lease=int(self._lease * 1000), about=self.about.copy(), **step)
-        username = await store.run("consumer/beat", args, durable=False, timeout=min(self._lease / 2, 2))
+        username, *stranger = await store.run(
+            "consumer/beat", args, durable=False, timeout=min(self._lease / 2, 2)
+        )
         self.username = None if username is None else username.decode()
         self._safe_until = sent + 0.8 * self._lease
+        return stranger[0].decode() if stranger else None
 
     async def _keep_beating(self) -> None:
         async with Store(self.store.settings) as store:

@@ -2,7 +2,7 @@
 --
 -- Args     member, group, seq, version, bell (the last id heard),
 --          scan: {partition, last id seen} to read from the pending list, live: partitions to read from the stream
--- Returns  {now, bell entries, version, leases, scanned, fresh, whether more is waiting}
+-- Returns  {bell entries, version, leases, scanned, fresh, whether more is waiting}
 --            leases   {partition, epoch}, only when the version differs; then nothing was read
 --            scanned  {partition, entries, cursor, whether the pending list has ended}
 --            fresh    {stream, entries}
@@ -31,7 +31,7 @@ if version ~= args.version then
   for field, epoch in pairs(to_map(call("HGETALL", fence.me))) do
     if field:find("^epoch:") then leases[#leases + 1] = { tonumber(field:sub(7)), tonumber(epoch) } end
   end
-  return { clock(), bells, version, leases, {}, {}, 1 }
+  return { bells, version, leases, {}, {}, 1 }
 end
 
 local count, bytes = 0, 0
@@ -102,4 +102,4 @@ while next_up <= #queue and has_room() do
 end
 
 local more = next_up <= #queue and 1 or 0
-return { clock(), bells, version, {}, scanned, fresh, more }
+return { bells, version, {}, scanned, fresh, more }

@@ -4,6 +4,7 @@ A partition is read from the start of its pending list, whoever holds those entr
 the stream. Whenever a reply may have been lost, the view is thrown away and built again that way.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -49,7 +50,8 @@ class Reader:
         self._bell_cursor = b"0-0"
         self._generation = self._store.link.generation
         self._busy = True
-        self._complete_at = 0
+        # When the latest read began that left nothing unread.
+        self._complete_at = 0.0
         self._turn = 0
         self._stopped = False
         self.views: dict[int, _View] = {}
@@ -71,10 +73,13 @@ class Reader:
             self._busy, self._complete_at = True, 0
             self._forget(partition)
 
-    def has_read(self, partition: int, until: int) -> bool:
-        """Whether every entry added before `until`, by Redis's clock, has arrived."""
+    def has_read(self, partition: int, until: int, moment: float) -> bool:
+        """Whether every entry has arrived that has an id before `until`, or else was added before `moment`.
+
+        That is by `time.monotonic`, since Redis's clock may step.
+        """
         view = self.views.get(partition)
-        return view is not None and max(self._complete_at, id_time(view.cursor.decode())) >= until
+        return view is not None and (id_time(view.cursor.decode()) >= until or self._complete_at >= moment)
 
     async def _read(self) -> None:
         views = self.views.copy()
@@ -94,7 +99,7 @@ class Reader:
             streams = [self._bell, *(view.key for view in views.values())]
             cursors = [self._bell_cursor, *(view.cursor for view in views.values())]
             doorbell = ("XREAD", "COUNT", 1, "BLOCK", BLOCK_MS, "STREAMS", *streams, *cursors)
-        self._busy = True
+        self._busy, began = True, time.monotonic()
         try:
             reply = await self._store.run("consumer/read", args, after=doorbell)
         except Exception:
@@ -103,7 +108,7 @@ class Reader:
         if reply == b"reset" or self._generation != self._store.link.generation:
             self._reset_all()
             return
-        now, bells, version, leases, scanned, fresh, more = reply
+        bells, version, leases, scanned, fresh, more = reply
         for self._bell_cursor, fields in bells:
             if message := bell.read(fields):
                 self._hear(message)
@@ -124,7 +129,7 @@ class Reader:
                 self._arrive(partition, entries, True)
         unfinished = more or any(view.scanning for view in self.views.values()) or bool(scanned)
         if not unfinished:
-            self._complete_at = now
+            self._complete_at = began
         self._busy = unfinished or count >= BUSY
         if more:
             # Reading ahead must leave the lanes time to work.

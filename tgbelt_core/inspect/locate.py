@@ -3,18 +3,20 @@
 These are several reads and not one instant, so an entry that is moving may be a step further by now.
 """
 
+import math
 from dataclasses import dataclass
 
 from tgbelt_core import effects, keys
 from tgbelt_core.effects import StoredEffect
 from tgbelt_core.entries import OutputEntry, position
 from tgbelt_core.inspect.search import Hit
-from tgbelt_core.inspect.status import Snapshot, pause_of
+from tgbelt_core.inspect.status import Snapshot, pauses_of
 from tgbelt_core.keys import DISPATCHERS, WORKERS
-from tgbelt_core.marks import Mark, Marks
+from tgbelt_core.marks import Marks
 from tgbelt_core.redis.replies import Flat, decoded, pairs, text
 from tgbelt_core.redis.store import Store
-from tgbelt_core.telegram.scopes import scope_of
+from tgbelt_core.telegram.methods import traits_of
+from tgbelt_core.telegram.scopes import pause_scope, scope_of
 
 RETRIED = "its dead letter was retried"
 _ENDINGS = {
@@ -26,7 +28,7 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Place:
-    """`state` is queued, handling, handled, sending, paused, dead or finished."""
+    """`state` is queued, handling, retrying, handled, sending, paused, dead or finished."""
 
     hit: Hit
     state: str
@@ -58,6 +60,10 @@ class Locator:
     async def _of_input(self, hit: Hit, ahead: list[Hit]) -> tuple[str, str]:
         if await self._is_handled(hit):
             return "handled", "handled; its outcome is not finished"
+        marks = await self._marks(hit, hit.id)
+        if marks.retry_at > self._belt.now:
+            seconds = math.ceil((marks.retry_at - self._belt.now) / 1000)
+            return "retrying", f"waits for try {marks.tries + 1}, in {seconds} s, after {marks.retry_reason}"
         live = [member.name for member in self._belt.live(WORKERS)]
         queued = f"queued behind {len(ahead):,} in its lane" if ahead else "queued, first in its lane"
         if not live:
@@ -72,11 +78,13 @@ class Locator:
         return "queued", f"{queued}; no worker has read this far yet"
 
     async def _of_output(self, hit: Hit, output: OutputEntry, ahead: int) -> tuple[str, str]:
+        marks = await self._marks(hit, output.marks_owner)
         try:
-            effect, mark = await self._next_effect(hit, output)
-            scope = effect and scope_of(effects.decode_params(effect.params), output.lane)
+            effect = _next_effect(output, marks)
+            scope = effect and _pause_scope(effect, output.lane)
         except ValueError:
             return "sending", "its output is unreadable, and will become a dead letter"
+        mark = marks.effects.get(effect.n) if effect else None
         what = effect.method if effect else "an outcome with nothing left to send"
         live = self._belt.live(DISPATCHERS)
         holder = await self._holder(hit, DISPATCHERS)
@@ -87,10 +95,15 @@ class Locator:
             why = f"is being sent by {holder}"
         elif halts:
             why = f"waits: sending is halted ({halts[0]})"
-        elif scope and (pause := await pause_of(self._store, scope)):
+        elif scope and (pauses := await pauses_of(self._store, [scope])):
+            [pause] = pauses
             return (
                 "paused",
-                f"{what} waits: chat {scope} is paused for {pause.seconds:.0f} s more ({pause.reason})",
+                f"{what} waits: chat {pause.chat} is paused for {pause.seconds:.0f} s more ({pause.reason})",
+            )
+        elif mark and effect and effect.n in marks.doubts:
+            why = (
+                f"is in doubt x{marks.doubts[effect.n]}, and will be sent again after a test ({mark.detail})"
             )
         elif mark and mark.detail:
             why = f"will be tried again ({mark.detail})"
@@ -101,14 +114,6 @@ class Locator:
         else:
             why = "waits: no dispatcher has read this far yet"
         return "sending", f"{what} {why}"
-
-    async def _next_effect(self, hit: Hit, output: OutputEntry) -> tuple[StoredEffect | None, Mark | None]:
-        marks = await self._marks(hit, output.marks_owner)
-        for effect in effects.of(output):
-            mark = marks.effects.get(effect.n)
-            if not (mark and mark.settled):
-                return effect, mark
-        return None, None
 
     async def _marks(self, hit: Hit, owner: str) -> Marks:
         key = self._store.key(keys.marks(keys.partition_in(hit.stream), owner))
@@ -128,6 +133,19 @@ class Locator:
 
     async def _is_handled(self, hit: Hit) -> bool:
         return await self._delivered(hit, WORKERS) and not await self._holder(hit, WORKERS)
+
+
+def _next_effect(output: OutputEntry, marks: Marks) -> StoredEffect | None:
+    for effect in effects.of(output):
+        mark = marks.effects.get(effect.n)
+        if not (mark and mark.settled):
+            return effect
+    return None
+
+
+def _pause_scope(effect: StoredEffect, lane: str) -> str:
+    params = effects.decode_params(effect.params)
+    return pause_scope(scope_of(params, lane), effect.method, traits_of(effect.method, params).counted)
 
 
 def _ending(line: dict[str, str]) -> str:

@@ -9,13 +9,6 @@ async def ping(store: Store) -> None:
     await store.command("PING", timeout=1)
 
 
-async def memory(store: Store) -> tuple[int, int]:
-    """The bytes that Redis uses, and its limit or 0."""
-    lines = (await store.command("INFO", "memory", timeout=1)).splitlines()
-    info = dict(line.split(b":", 1) for line in lines if b":" in line)
-    return int(info[b"used_memory"]), int(info.get(b"maxmemory", 0))
-
-
 async def has_bot(store: Store) -> bool:
     """Whether the belt belongs to a bot yet."""
     return bool(await store.command("HEXISTS", store.key(keys.META), "bot_id"))

@@ -1,14 +1,14 @@
 -- Describe the belt at one instant. The work grows with partitions and members, not with the backlog.
 --
--- Returns  a flat map of now, meta, partitions, members, dead, in_doubt, timers, timers_due, broadcasts,
+-- Returns  a flat map of now, redis_now, refused, meta, partitions, members, dead, in_doubt, timers, timers_due, broadcasts,
 --          brake (ms left) and held (by a reshard)
 --            partitions  {inputs, outputs}, each {length, ms of the oldest, lease holder, {consumer, pending}}
---            members     {group, name, {beat, lease, draining, halted, kinds}}
+--            members     {group, name, {beat, lease, draining, halted, kinds, allowed, waits}}
 --            broadcasts  {id, {status, total, sent}}
 -- Resend   safe
 -- Flags    no-writes
--- Uses     partitions
-local now = clock()
+-- Uses     partitions, clock
+local now = clock.now()
 
 local function stream(key, group, p)
   local oldest = call("XRANGE", key, "-", "+", "COUNT", 1)[1]
@@ -22,7 +22,7 @@ for p = 0, (partitions.count or 0) - 1 do
 end
 for _, group in ipairs({ "workers", "dispatchers" }) do
   for _, name in ipairs(call("SMEMBERS", keys.members(group))) do
-    local about = call("HMGET", keys.member(name), "beat", "lease", "draining", "halted", "kinds")
+    local about = call("HMGET", keys.member(name), "beat", "lease", "draining", "halted", "kinds", "allowed", "waits")
     if about[1] then members[#members + 1] = { group, name, about } end
   end
 end
@@ -32,6 +32,8 @@ end
 
 return to_flat({
   now = now,
+  redis_now = clock.redis(),
+  refused = call("GET", keys.refused),
   meta = call("HGETALL", keys.meta),
   partitions = streams,
   members = members,

@@ -1,13 +1,15 @@
 """Look at a belt without changing it. Ages are in seconds, by Redis's clock."""
 
+import json
 import time
 from dataclasses import dataclass
 from typing import Any
 
-from tgbelt_core import keys
+from tgbelt_core import keys, waits
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.redis.replies import decoded, pairs, text
 from tgbelt_core.redis.store import FORMAT, Store
+from tgbelt_core.waits import Wait
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class MemberStatus:
     # Why a dispatcher has stopped sending.
     halted: str | None
     kinds: str | None
+    # The kinds that the webhook asks for, as a dispatcher last saw them; None if there is no webhook.
+    allowed: list[str] | None
+    waits: list[Wait]
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,10 @@ class Snapshot:
     # Seconds for which the whole bot is still held to the broadcast rate.
     brake: float
     resharding: bool
+    # The belt's time, in ms.
+    now: int
+    # A process that was lately refused for another bot's token.
+    refused: str | None
 
     @property
     def backlog(self) -> tuple[int, int]:
@@ -84,6 +93,8 @@ class Snapshot:
 @dataclass(frozen=True)
 class Pause:
     chat: str
+    # In lower case; None if it is the chat's messages that are paused.
+    method: str | None
     seconds: float
     reason: str
 
@@ -98,7 +109,7 @@ async def snapshot(store: Store) -> Snapshot:
         lane=meta.get("lane", ""),
         username=meta.get("username") or None,
         partitions=[
-            Partition(number, _side(now, *inputs), _side(now, *outputs))
+            Partition(number, _side(found[b"redis_now"], *inputs), _side(found[b"redis_now"], *outputs))
             for number, (inputs, outputs) in enumerate(found[b"partitions"])
         ],
         members=[_member(now, *member) for member in sorted(found[b"members"])],
@@ -112,6 +123,8 @@ async def snapshot(store: Store) -> Snapshot:
         ],
         brake=found[b"brake"] / 1000,
         resharding=bool(found[b"held"]),
+        now=now,
+        refused=text(found[b"refused"]) or None,
     )
 
 
@@ -121,7 +134,7 @@ def _side(now: int, length: int, oldest: int | None, reader: bytes | None, holde
 
 
 def _member(now: int, group: bytes, name: bytes, about: list[Any]) -> MemberStatus:
-    beat, lease, draining, halted, kinds = about
+    beat, lease, draining, halted, kinds, allowed, told = about
     silence = max(now - int(beat), 0)
     return MemberStatus(
         name=text(name),
@@ -131,6 +144,8 @@ def _member(now: int, group: bytes, name: bytes, about: list[Any]) -> MemberStat
         draining=bool(draining),
         halted=text(halted) or None,
         kinds=text(kinds) or None,
+        allowed=json.loads(allowed) if allowed else None,
+        waits=waits.decode(told) if told else [],
     )
 
 
@@ -138,30 +153,33 @@ async def existing(store: Store) -> Snapshot:
     """A snapshot for commands that must not create a belt, as `Store.open` would."""
     belt = await snapshot(store)
     if not belt.partitions:
-        raise ConfigError(
-            f"Redis at {store.link.address} has no belt in the namespace {store.settings.namespace!r}. "
-            "Check TGBELT_NAMESPACE and TGBELT_REDIS_URL, or start a role first."
-        )
+        raise store.no_belt()
     if belt.format > FORMAT:
         raise ConfigError(f"This belt is in format {belt.format}, which needs a later tgbelt.")
     return belt
 
 
-async def pause_of(store: Store, chat: str) -> Pause | None:
-    key = store.key(keys.pause(chat))
-    left = await store.command("PTTL", key)
-    return Pause(chat, left / 1000, text(await store.command("GET", key))) if left > 0 else None
+async def pauses_of(store: Store, scopes: list[str]) -> list[Pause]:
+    """Of those that are paused."""
+    found = []
+    for scope, (left, reason) in zip(
+        scopes, await store.run("inspect/status_pauses", {"scopes": scopes}), strict=True
+    ):
+        chat, _, method = scope.partition("/")
+        if left:
+            found.append(Pause(chat, method or None, left / 1000, text(reason)))
+    return found
 
 
 async def pauses(store: Store, seconds: float) -> tuple[list[Pause], bool]:
     """The flood pauses, longest first, and whether every key was looked at within `seconds`."""
     prefix, deadline = store.key(keys.pause("")), time.monotonic() + seconds
-    found: dict[str, Pause] = {}
+    found: dict[tuple[str, str | None], Pause] = {}
     cursor, complete = b"0", False
     while not complete and time.monotonic() < deadline:
         cursor, names = await store.command("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 500)
-        for key in names:
-            if pause := await pause_of(store, text(key).removeprefix(prefix)):
-                found[pause.chat] = pause
+        if names:
+            for pause in await pauses_of(store, [text(name).removeprefix(prefix) for name in names]):
+                found[pause.chat, pause.method] = pause
         complete = cursor == b"0"
     return sorted(found.values(), key=lambda pause: -pause.seconds), complete

@@ -12,11 +12,6 @@ local args = cmsgpack.unpack(ARGV[1])
 -- WAIT covers only a connection's own writes. A resend that finds its work done needs one to wait for.
 if ARGV[2] == "1" then call("HINCRBY", KEYS[1], "waits", 1) end
 
-local function clock()
-  local time = call("TIME")
-  return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
 local function id_time(id) return tonumber(id:match("^%d+")) end
 
 local function to_map(flat)

@@ -2,12 +2,17 @@
 local PREFIX = KEYS[1]:sub(1, -#"meta" - 1)
 local keys = {
   meta = KEYS[1],
+  clock = PREFIX .. "clock",
+  refused = PREFIX .. "refused",
   history = PREFIX .. "history",
   dead = PREFIX .. "dead",
   counts = PREFIX .. "counts",
   migrated = PREFIX .. "migrated",
   timers = PREFIX .. "timers",
   timer_data = PREFIX .. "timers:data",
+  firing = PREFIX .. "timers:firing",
+  files = PREFIX .. "files",
+  file_bytes = PREFIX .. "files:bytes",
   broadcasts = PREFIX .. "broadcasts",
   floods = PREFIX .. "floods",
   brake = PREFIX .. "brake",

@@ -3,11 +3,15 @@
 -- <n>             "<status> <method>[ <detail>]" for effect number n
 -- result:<n>      what Telegram answered to an early effect
 -- identity:<n>    how a rerun knows that effect again
--- doubts:<n>      how often its answer was lost
+-- doubts:<n>      how often its answer was lost, and in `doubted:<n>` when it first was
 -- part:<out id>   an early part that is still open, and the numbers of its effects
+-- parts           about how many those are
 -- blob:<id>       a file that an unsettled effect needs
 -- closed          the outcome's fields, if it finished before an early part did
 -- attempts, attempt_by, blame, committed: see belt/begin.lua
+-- tries, retry_at, retry_reason: see belt/running_postpone.lua
+--
+-- Uses     files
 local marks = {}
 
 function marks.read(key) return to_map(call("HGETALL", key)) end
@@ -18,15 +22,14 @@ function marks.is_unsettled(mark) return not mark or mark:find("^queued") or mar
 function marks.drop(key, fields)
   for field in pairs(fields or marks.read(key)) do
     local blob = field:match("^blob:(.+)")
-    if blob then call("UNLINK", keys.blob(blob)) end
+    if blob then files.drop(blob) end
   end
   call("DEL", key)
 end
 
--- Files are written with an expiry, in case their effect is never committed.
 function marks.keep_blobs(key, blobs)
   for _, blob in ipairs(blobs or {}) do
-    call("PERSIST", keys.blob(blob))
+    files.keep(blob)
     call("HSET", key, "blob:" .. blob, 1)
   end
 end

@@ -1,9 +1,11 @@
--- The gates that a message passes, and the pauses that Telegram asks for. Needs args.rates: for each gate that
--- has a limit, {interval, slack} in ms to space messages out, or {count, period} to count them in a sliding window.
+-- The gates that a message passes. Needs args.rates: for each gate that has a limit,
+-- {interval, slack} in ms to space messages out, or {count, period} to count them in a sliding window.
+--
+-- Uses     clock
 local BRAKE_CHATS, BRAKE_MS = 3, 60000
-local now = clock()
+local now = clock.now()
 local braking = call("EXISTS", keys.brake) == 1
-local pacing = { GATES = { "chat", "group", "broadcast", "global" }, now = now }
+local pacing = { GATES = { "chat", "group", "broadcast", "global" } }
 
 function pacing.is_cancelled(broadcast)
   return broadcast and call("HGET", keys.broadcast(broadcast), "status") ~= "running"
@@ -41,14 +43,10 @@ end
 -- When the gate next lets `cost` messages through. Takes the permit if that is no later than `latest`.
 function pacing.permit(gate, chat, cost, latest)
   local rate = args.rates[gate]
+  -- A chat's own limit is on calls. Only a group's and the bot's are known to count an album by its items.
+  if gate == "chat" then cost = 1 end
   local key = keys.rate(gate, (gate == "chat" or gate == "group") and chat)
   return (rate.interval and spaced or counted)(key, rate, cost, latest)
-end
-
-function pacing.pause_left(scope) return math.max(call("PTTL", keys.pause(scope)), 0) end
-
-function pacing.pause(scope, ms, reason)
-  if pacing.pause_left(scope) < ms then call("SET", keys.pause(scope), reason, "PX", ms) end
 end
 
 -- A 429 does not name its scope. Several chats at once mean that it is the whole bot.

@@ -3,27 +3,36 @@
 --
 -- op       p, id, owner (of its marks), out (its fields but the effects), last,
 --          n, status, method, detail, result: absent for a noop; status "queued" means it will be sent again,
---          doubt, blobs, dead (the effect as JSON, to keep as a dead letter),
---          chat, pause (ms), counted (against message limits), moved (the chat's new id)
+--          doubt, blobs, dead (the effect as JSON, to keep as a dead letter), dead_room (for their files),
+--          chat, pause (a scope), pause_ms, counted (against message limits), moved (the chat's new id)
 -- Returns  {"marked"}, {"lost"} or {"gone"}
--- Uses     fence, marks, history, pacing
+-- Uses     fence, marks, history, pacing, pauses, files, clock
 local MARKED = { "marked" }
+local FEW_PARTS = 16
 
 local function count_for_broadcast(op, out)
   if op.status == "done" or op.status == "already" then
     call("HINCRBY", keys.broadcast(out.broadcast), "sent", 1)
   elseif op.status ~= "cancelled" then
-    call("HSET", keys.unreached(out.broadcast), out.lane:match("[^:]*$"), op.detail)
+    call("HSET", keys.unreached(out.broadcast), out.lane:match("[^:]*$"), op.detail ~= "" and op.detail or op.status)
   end
 end
 
-local function end_effect(op, out, key, mark)
-  if op.dead then
-    call("XADD", keys.dead, "*", "what", "effect", "reason", mark, "handler", out.handler or "",
-      "update_id", out.update_id or "", "lane", out.lane or "", "effects", op.dead)
+local function bury(op, out, mark)
+  local is_whole = not op.blobs or files.bury(op.blobs, op.dead_room)
+  local letter = { "what", "effect", "handler", out.handler or "", "update_id", out.update_id or "",
+    "lane", out.lane or "", "effects", op.dead }
+  if not is_whole then
+    mark = mark .. " (kept without its files: dead letters have no room for more)"
+    letter = { "files", "dropped", unpack(letter) }
   end
+  call("XADD", keys.dead, "*", "reason", mark, unpack(letter))
+end
+
+local function end_effect(op, out, key, mark)
+  if op.dead then bury(op, out, mark) end
   for _, blob in ipairs(op.blobs or {}) do
-    if not op.dead then call("UNLINK", keys.blob(blob)) end
+    if not op.dead then files.drop(blob) end
     call("HDEL", key, "blob:" .. blob)
   end
   if out.waiter then
@@ -34,7 +43,8 @@ local function end_effect(op, out, key, mark)
   if out.broadcast then count_for_broadcast(op, out) end
 end
 
-local function whole(number) return ("%d"):format(number) end
+-- Ids stand still for a while after a step back of the clock.
+local function elapsed(from, to) return ("%d"):format(math.max(to - from, 0)) end
 
 -- Finish the input of `outcome`, unless a part of it is still open.
 -- `mark` is the last effect's, not yet written: most inputs finish here and need never store it.
@@ -53,7 +63,7 @@ local function finish_input(op, outcome, key, mark)
   local is_routine = outcome.broadcast and op.status == "done" and not recorded["doubts:0"]
   if not is_routine then
     local arrived = id_time(outcome.input or outcome.id)
-    history.write(outcome, recorded, whole(id_time(outcome.id) - arrived), whole(pacing.now - arrived))
+    history.write(outcome, recorded, elapsed(arrived, id_time(outcome.id)), elapsed(arrived, clock.redis()))
   end
   marks.drop(key, recorded)
   return true
@@ -62,6 +72,8 @@ end
 -- The outcome that an early part belongs to, if that has finished before it.
 local function close_part(op, out, key)
   call("HDEL", key, "part:" .. op.id)
+  -- Looking at every other part each time would take as long as the square of their number.
+  if call("HINCRBY", key, "parts", -1) > FEW_PARTS then return nil end
   local closed = call("HGET", key, "closed")
   if closed then return cjson.decode(closed) end
   -- With the input deleted, no outcome will come to close it.
@@ -96,9 +108,10 @@ return function(op)
     mark = op.status .. " " .. op.method .. (op.detail ~= "" and " " .. op.detail or "")
     if op.doubt then
       call("HINCRBY", key, "doubts:" .. op.n, 1)
+      call("HSETNX", key, "doubted:" .. op.n, clock.now())
       call("HINCRBY", keys.counts, "in_doubt", 1)
     end
-    if op.pause then pacing.pause(op.chat, op.pause, op.method .. ": " .. op.detail) end
+    if op.pause then pauses.set(op.pause, op.pause_ms, op.method .. ": " .. op.detail) end
     if op.pause and op.counted then pacing.note_flood(op.chat) end
     if op.moved then call("HSET", keys.migrated, op.chat, op.moved) end
     if op.status ~= "queued" then end_effect(op, out, key, mark) end

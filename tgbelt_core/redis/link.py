@@ -43,6 +43,8 @@ class Link:
         self.address = Address(url)
         # Goes up whenever Redis may have changed behind our back.
         self.generation = 0
+        # When it last did, by `time.monotonic`.
+        self.lost_at = -math.inf
         self.replicas = 0
         self._idle: list[Connection] = []
         self._checked = -math.inf
@@ -106,6 +108,7 @@ class Link:
     async def close(self) -> None:
         """Drop the connections. The next exchange looks for the primary anew."""
         self.generation += 1
+        self.lost_at = time.monotonic()
         self._checked = -math.inf
         idle, self._idle = self._idle, []
         for connection in idle:

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import anyio
 import msgpack
 from redis import exceptions
 
 from tgbelt_core import keys
-from tgbelt_core.errors import ConfigError, Unavailable
+from tgbelt_core.errors import ConfigError, NoBelt, Unavailable
 from tgbelt_core.redis import scripts
 from tgbelt_core.redis.link import TIMEOUT, Command, Link
 from tgbelt_core.redis.replies import decoded, text
@@ -30,6 +30,12 @@ class Meta:
     lane: str
     bot_id: int | None
     username: str | None
+
+
+class Memory(NamedTuple):
+    used: int
+    # 0 if there is none.
+    limit: int
 
 
 class Store:
@@ -102,8 +108,29 @@ class Store:
                 self._down = False
                 return result
 
-    async def open(self, *, bot_id: int | None = None, username: str | None = None) -> Meta:
-        """Check the server and the stored settings, storing ours where there are none."""
+    async def memory(self) -> Memory:
+        lines = (await self.command("INFO", "memory", timeout=1)).splitlines()
+        info = dict(line.split(b":", 1) for line in lines if b":" in line)
+        return Memory(int(info[b"used_memory"]), int(info.get(b"maxmemory", 0)))
+
+    def no_belt(self) -> NoBelt:
+        return NoBelt(
+            f"Redis at {self.link.address} has no belt in the namespace {self.settings.namespace!r}. "
+            "Check TGBELT_NAMESPACE and TGBELT_REDIS_URL, or start a role first."
+        )
+
+    async def open(
+        self,
+        *,
+        create: bool = True,
+        bot_id: int | None = None,
+        username: str | None = None,
+        role: str | None = None,
+    ) -> Meta:
+        """Check the server and the stored settings. Only a role may `create` them, since they are for good.
+
+        A `role` that is refused for its `bot_id` shows in `tgbelt status`.
+        """
         settings, known = self.settings, self._meta
         try:
             if not settings.allow_volatile or known is None:
@@ -111,6 +138,8 @@ class Store:
                 info = await self.link.exchange(("EXISTS", self.key(keys.META)), ("INFO",))
                 self._check_server(text(info))
             wanted = {
+                "create": create,
+                "role": role,
                 "format": FORMAT,
                 "partitions": known.partitions if known else settings.partitions or DEFAULT_PARTITIONS,
                 "lane": known.lane if known else settings.lane or "chat-user",
@@ -123,6 +152,8 @@ class Store:
                 f"Redis at {self.link.address} refused a command ({error}). Its user needs "
                 f"+@all -@dangerous +info on ~{self.prefix}*; see TGBELT_REDIS_URL."
             ) from None
+        if "partitions" not in stored:
+            raise self.no_belt()
         meta = Meta(
             int(stored["format"]),
             int(stored["partitions"]),
@@ -164,9 +195,9 @@ class Store:
     async def unbind(self, bot_id: int) -> None:
         await self.run("redis/unbind", {"bot_id": str(bot_id)})
 
-    async def meta(self) -> Meta:
+    async def meta(self, *, create: bool = True) -> Meta:
         """The stored settings as `open` last found them."""
-        return self._meta or await self.open()
+        return self._meta or await self.open(create=create)
 
     def _check_server(self, lines: str) -> None:
         info = dict(line.split(":", 1) for line in lines.splitlines() if ":" in line)

@@ -7,13 +7,14 @@
 -- Returns  the name of a live member of an earlier release, or nil once the format is raised
 -- Resend   safe
 -- Flags    allow-oom
+-- Uses     clock
 if (tonumber(call("HGET", keys.meta, "format")) or args.format) >= args.format then return nil end
 
-local now, silent = clock(), {}
+local now, silent = clock.redis(), {}
 for _, group in ipairs({ "workers", "dispatchers" }) do
   for _, name in ipairs(call("SMEMBERS", keys.members(group))) do
     local beat, lease = unpack(call("HMGET", keys.member(name), "beat", "lease"))
-    if beat and now - beat <= tonumber(lease) then return name end
+    if beat and math.abs(now - beat) <= tonumber(lease) then return name end
     silent[name] = group
   end
 end

@@ -10,12 +10,14 @@ from datetime import timedelta
 from typing import IO, Any, Self
 from urllib.parse import quote
 
+import anyio
 import httpx
 import msgspec
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import PyreqwestError
 from pyreqwest.request import RequestBuilder
 
+from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer, config_error, refusal
 
@@ -23,6 +25,10 @@ DEFAULT_URL = "https://api.telegram.org"
 # Telegram may sit out 8 s of flood waits, and then as long again retrying, before it answers.
 CALL_TIMEOUT = 60.0
 FILE_TIMEOUT = 600.0
+# Short, since a call that cannot connect keeps its lane from a dispatcher that could.
+CONNECT_TIMEOUT = 5.0
+# A shorter secret is a test's, and could be any word.
+REAL_SECRET = 16
 
 
 class _Parameters(msgspec.Struct, frozen=True):
@@ -38,6 +44,11 @@ class _Envelope(msgspec.Struct):
     parameters: _Parameters | None = None
 
 
+class _File(msgspec.Struct):
+    file_path: str
+    file_size: int = 0
+
+
 _decode = msgspec.json.Decoder(_Envelope).decode
 
 
@@ -45,7 +56,7 @@ def _connect() -> Client:
     return (
         ClientBuilder()
         .follow_redirects(False)
-        .connect_timeout(timedelta(seconds=10))
+        .connect_timeout(timedelta(seconds=CONNECT_TIMEOUT))
         # Below the 60 s after which servers close them: a call on a closing connection is in doubt.
         .pool_idle_timeout(timedelta(seconds=30))
         .build()
@@ -76,7 +87,12 @@ class BotApi:
             raise ConfigError(f"TGBELT_API_URL is not an http(s) address. Set it like {DEFAULT_URL}.")
         self.bot_id = int(token.partition(":")[0])
         self._token = token
-        self._secret = token.partition(":")[2]
+        secret = token.partition(":")[2]
+        # A server may write the colon otherwise, as in a URL or a folder's name.
+        self._leak = re.compile(
+            f"{self.bot_id}(:|%3[Aa]|[~_]){secret}" + (f"|{secret}" if len(secret) >= REAL_SECRET else "")
+        )
+        self._secret = secret.encode()
         self._base = url.rstrip("/")
         self._client = _connect()
 
@@ -88,8 +104,7 @@ class BotApi:
 
     async def call(self, method: str, params: bytes = b"{}", *, timeout: float = CALL_TIMEOUT) -> Answer:
         """`params` is a JSON object."""
-        request = self._client.post(self._url(method)).header("content-type", "application/json")
-        return self._read(await self._send(request.body_bytes(params), timeout))
+        return self._scrubbed(await self._post(method, params, timeout))
 
     async def upload(
         self, method: str, params: dict[str, Any], files: dict[str, tuple[str, IO[bytes]]]
@@ -97,12 +112,32 @@ class BotApi:
         data = {name: v if isinstance(v, str) else msgspec.json.encode(v) for name, v in params.items()}
         form = httpx.Request("POST", self._url(method), data=data, files=files)
         request = self._client.post(self._url(method)).headers(form.headers.multi_items())
-        return self._read(await self._send(request.body_stream(_chunks(form)), FILE_TIMEOUT))
+        return self._scrubbed(self._read(await self._send(request.body_stream(_chunks(form)), FILE_TIMEOUT)))
 
-    async def fetch(self, file_path: str) -> Answer:
-        """The body of the answer is the file."""
-        request = self._client.get(f"{self._base}/file/bot{self._token}/{quote(file_path)}")
+    async def download(self, params: bytes) -> Answer:
+        """`params` are those of getFile. The body of the answer is the file."""
+        answer = await self._post("getFile", params, FILE_TIMEOUT)
+        if answer.status != 200:
+            return answer
+        try:
+            file = msgspec.json.decode(answer.body, type=_File)
+        except ValueError:
+            return refusal(400, "Telegram gave no path for the file")
+        if file.file_size > MAX_FILE:
+            return refusal(400, f"the file is too big: ctx.download takes up to {MAX_FILE >> 20} MB")
+        if file.file_path.startswith("/"):
+            # A self-hosted server with --local has no /file/ route, and gives a path on its own disk.
+            try:
+                return Answer(200, await anyio.Path(file.file_path).read_bytes())
+            except OSError as error:
+                return refusal(
+                    400, f"the dispatcher cannot read the Bot API server's files: {error.strerror}"
+                )
+        request = self._client.get(f"{self._base}/file/bot{self._token}/{quote(file.file_path)}")
         answer = await self._send(request, FILE_TIMEOUT)
+        if 300 <= answer.status < 500 and answer.status != 429:
+            # getFile has just worked, so this is about the file and not about the token or the address.
+            return refusal(400, f"the file could not be fetched (HTTP {answer.status})")
         return answer if answer.status == 200 else self._read(answer)
 
     async def has_webhook(self) -> bool:
@@ -114,6 +149,10 @@ class BotApi:
 
     def _url(self, method: str) -> str:
         return f"{self._base}/bot{self._token}/{method}"
+
+    async def _post(self, method: str, params: bytes, timeout: float) -> Answer:
+        request = self._client.post(self._url(method)).header("content-type", "application/json")
+        return self._read(await self._send(request.body_bytes(params), timeout))
 
     async def _send(self, request: RequestBuilder, timeout: float) -> Answer:
         try:
@@ -153,4 +192,10 @@ class BotApi:
         return refusal(400 if status == 200 else status, self._scrub(envelope.description)[:500], parameters)
 
     def _scrub(self, text: str) -> str:
-        return re.sub(rf"{self.bot_id}(:|%3[Aa]){self._secret}", "<token>", text)
+        return self._leak.sub("<token>", text)
+
+    def _scrubbed(self, answer: Answer) -> Answer:
+        """A result can hold the token: a local server's file paths do, and so may a webhook's address."""
+        if self._secret not in answer.body:
+            return answer
+        return answer._replace(body=self._scrub(answer.body.decode("latin-1")).encode("latin-1"))

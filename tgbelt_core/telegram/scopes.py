@@ -22,3 +22,8 @@ def scope_of(params: dict[str, Any], lane: str) -> str:
     if "inline_message_id" in params:
         return "inline:" + quote(str(params["inline_message_id"])[:128], safe="")
     return f"lane:{lane}"
+
+
+def pause_scope(scope: str, method: str, counted: bool) -> str:
+    """A 429 for a message pauses the chat's messages. One for anything else pauses that method there."""
+    return scope if counted else f"{scope}/{method.lower()}"

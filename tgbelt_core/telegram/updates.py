@@ -1,6 +1,7 @@
 """Read an update: what kind it is, whose it is, and which lane that puts it in."""
 
 import json
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -36,6 +37,9 @@ KINDS = (
     "stopped_message_generation",
 )
 
+# What Telegram leaves out unless `allowed_updates` names it.
+_ONLY_ON_REQUEST = {"chat_member", "message_reaction", "message_reaction_count"}
+
 # Where a kind names its sender, best first. A chat that acts for someone beats the placeholder user.
 _SENDER = [("sender_chat",), ("from",), ("voter_chat",), ("actor_chat",), ("user",)]
 _SENDER_BY_KIND: dict[str, list[tuple[str, ...]]] = {
@@ -60,6 +64,11 @@ class Update(NamedTuple):
     user_id: int
     # The name, if this is a timer dressed as an update.
     timer: str | None = None
+
+
+def unsent_kinds(handled: Iterable[str], allowed: Collection[str]) -> list[str]:
+    """Those that Telegram discards, given a webhook's `allowed_updates`."""
+    return sorted(set(handled).difference(allowed) if allowed else _ONLY_ON_REQUEST.intersection(handled))
 
 
 def parse(body: bytes) -> Update:
@@ -112,6 +121,11 @@ def lane_name(chat_id: int, user_id: int, mode: str, scope: object = None) -> st
         return f"{user_id}:{user_id}"
     chat = f"{chat_id}@{_safe(scope)}" if scope else chat_id
     return f"{chat}:{chat_id if mode == 'chat' else user_id}"
+
+
+def chat_of(lane: str) -> str:
+    """With lanes by user, this is the user."""
+    return lane.partition(":")[0]
 
 
 def _safe(value: object) -> str:

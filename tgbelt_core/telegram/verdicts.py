@@ -1,5 +1,6 @@
 """What an answer from Telegram means for the effect that got it. Pure."""
 
+import re
 from enum import StrEnum
 
 from tgbelt_core.telegram.answers import FOREIGN, LOST, NOT_ASKED, UNSENT, Answer
@@ -11,6 +12,7 @@ class Verdict(StrEnum):
     DONE = "done"
     ALREADY = "already"  # what it asked for holds, perhaps through an earlier try
     BLOCKED = "blocked"  # the user has blocked the bot or left Telegram
+    DELETED = "deleted"  # it was sent, and deleted before Telegram could give it back
     EXPIRED = "expired"
     FAILED = "failed"
     DOUBT = "doubt"  # nobody knows, and it must not be sent again
@@ -20,7 +22,7 @@ class Verdict(StrEnum):
     WAIT = "wait"
     RETRY = "retry"  # it surely was not executed
     RESEND = "resend"  # in doubt, and to be sent again
-    HALT = "halt"  # if getMe gets the same, nothing can be sent until the operator acts
+    HALT = "halt"  # if a test gets the same, nothing can be sent until the operator acts
     MIGRATED = "migrated"
 
 
@@ -32,13 +34,22 @@ _ALREADY = (
     "message to delete not found",
     "poll has already been closed",
     "user_already_participant",
-    "charge_already_refunded",
 )
 # Refusals that our own earlier try explains, if there may have been one.
-_ALREADY_AFTER_DOUBT = ("hide_requester_missing", "name is already occupied", "message to unpin not found")
-_GONE = ("bot was blocked by the user", "user is deactivated")
+_ALREADY_AFTER_DOUBT = (
+    "charge_already_refunded",
+    "hide_requester_missing",
+    "name is already occupied",
+    "message to unpin not found",
+)
+# Albums and batches of forwards or copies wrap the reason as the back end gave it.
+_GONE = re.compile(
+    r"(forbidden: )?(bot was blocked by the user|user is deactivated)"
+    r"|(bad request: )?failed to send message #\d+ with the error message "
+    r'"(user_is_blocked|input_user_deactivated)"'
+)
 # The server gives these waits also for calls that it dropped or that timed out behind it.
-_AMBIGUOUS_WAITS = (5, 8)
+AMBIGUOUS_WAITS = (5, 8)
 
 
 def rule_out(traits: Traits, withheld: str) -> tuple[Verdict, Answer] | None:
@@ -60,26 +71,32 @@ def judge(answer: Answer, traits: Traits, *, resend: bool | None = None, doubted
         return Verdict.ALREADY
     if status in (UNSENT, 408):
         return Verdict.RETRY
-    if status == 429 and not (traits.spends and answer.retry_after in _AMBIGUOUS_WAITS):
+    if status >= 500 and "sent message was immediately deleted" in said:
+        return Verdict.DELETED
+    may_repeat = traits.repeat is Repeat.HARMLESS or (not traits.spends if resend is None else resend)
+    if status == 429 and (answer.retry_after not in AMBIGUOUS_WAITS or (may_repeat and not traits.spends)):
         return Verdict.WAIT
     if status in (LOST, 429) or (status >= 500 and status != 501):
-        if resend is None:
-            resend = not traits.spends
-        return Verdict.RESEND if resend or traits.repeat is Repeat.HARMLESS else Verdict.DOUBT
+        return Verdict.RESEND if may_repeat else Verdict.DOUBT
     # A wrong address or a proxy's refusal would turn every effect into a dead letter.
-    misdirected = said == "not found" or (FOREIGN.lower() in said and status not in (400, 413, 415, 431, 501))
+    misdirected = is_unknown_path(answer) or (
+        FOREIGN.lower() in said and status not in (400, 413, 415, 431, 501)
+    )
     if status in (401, 421) or said == "logged out" or misdirected:
         return Verdict.HALT
     if answer.migrate_to:
         return Verdict.MIGRATED
     if "query is too old" in said:
         return Verdict.EXPIRED
-    return Verdict.BLOCKED if any(text in said for text in _GONE) else Verdict.FAILED
+    return Verdict.BLOCKED if _GONE.match(said) else Verdict.FAILED
+
+
+def is_unknown_path(answer: Answer) -> bool:
+    """The Bot API's own bare 404. It is for a wrong address, or else for a method that it does not have."""
+    return answer.description.lower() == "not found"
 
 
 def _holds_already(said: str, traits: Traits, doubted: bool) -> bool:
-    if "sent message was immediately deleted" in said:
-        return True
     # A description can quote the user's markup, which must not pass for one of these.
     if traits.repeat is Repeat.UNSAFE or '"' in said:
         return False

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from typing import Any
 
 from aiogram import Bot, Dispatcher, Router
@@ -16,10 +17,11 @@ from aiogram.types import Message, Update
 from tgbelt_core.errors import ConfigError
 from worker_kit.aiogram.session import check_id, sessions_on_belt
 from worker_kit.aiogram.storage import move_fsm
-from worker_kit.app import Worker
+from worker_kit.app import Worker, name_of
 from worker_kit.client import AsyncClient
 from worker_kit.context import Context
 from worker_kit.hosting.host import Host
+from worker_kit.runtime.retries import Retryable
 
 log = logging.getLogger("tgbelt")
 
@@ -35,6 +37,8 @@ def adapt(
     albums: bool = False,
     other_bots: Collection[int] = (),
     timeout: float | None = None,
+    retry: Retryable = (),
+    retry_for: float | timedelta | None = None,
     **workflow_data: Any,
 ) -> Worker:
     """A Worker that runs `dp`'s handlers, for `tgbelt worker` and `tgbelt dev`.
@@ -42,7 +46,8 @@ def adapt(
     `bot` is what handlers are given; without it, the code's own Bot or a new one. `default` replaces
     its defaults. With `albums`, an album is one event: its first message, with all in `album`.
     Bots whose ids are in `other_bots` call Telegram by themselves. `timeout` is a handler's limit in
-    seconds. Other keywords reach handlers and hooks, as those of `start_polling` do.
+    seconds. `retry` and `retry_for` are as for a Worker, but nothing is retried unless `retry` names it.
+    Other keywords reach handlers and hooks, as those of `start_polling` do.
     """
     if not isinstance(dp, Dispatcher):
         raise TypeError(f"adapt takes an aiogram Dispatcher, not a {type(dp).__name__}.")
@@ -77,7 +82,16 @@ def adapt(
                 finally:
                     await ours.session.close()
 
-    return Worker(lifespan=lifespan, timeout=timeout)
+    app = Worker(lifespan=lifespan, timeout=timeout, retry=retry, retry_for=retry_for)
+    app.hosted_handlers = _handler_names(dp)
+    return app
+
+
+def _handler_names(dp: Dispatcher) -> set[str]:
+    observers = [
+        each for router in dp.chain_tail for name, each in router.observers.items() if name != "update"
+    ]
+    return {name_of(handler.callback) for observer in observers for handler in observer.handlers}
 
 
 def _all(kind: type) -> list[Any]:
@@ -125,6 +139,7 @@ def _add_routes(app: Worker, host: Host, dp: Dispatcher, bot: Bot, albums: bool)
             "The Dispatcher has no handlers. A worker does not run main(): include routers at module level."
         )
     _warn_of_leftovers(dp)
+    app.hosted_handlers = _handler_names(dp)
     mounted = {"bot": bot}
 
     async def aiogram(ctx: Context) -> None:
@@ -151,7 +166,7 @@ def _warn_of_leftovers(dp: Dispatcher) -> None:
             log.warning("a router is not included in the Dispatcher", extra={"router": router.name})
     for router in dp.chain_tail:
         for middleware in (*router.message.outer_middleware, *router.message.middleware):
-            name = getattr(middleware, "__name__", type(middleware).__name__)
+            name = name_of(middleware)
             if re.search("album|media_?group", name, re.IGNORECASE):
                 log.warning(
                     "an album middleware sees one message at a time: remove it, and use adapt(albums=True)",

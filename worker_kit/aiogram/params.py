@@ -1,5 +1,6 @@
 """An aiogram method as the parameters of an effect."""
 
+import tempfile
 from contextlib import aclosing
 from datetime import datetime, timedelta
 from enum import Enum
@@ -16,8 +17,9 @@ from pydantic import BaseModel
 from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
-from worker_kit.outcome.params import Upload, prepare
+from worker_kit.outcome.params import prepare
 from worker_kit.outcome.record import BY_CONTENT, NEVER, ByName, Identity
+from worker_kit.upload import IN_MEMORY, Upload
 
 _SCALARS = {str, int, float, bool}
 
@@ -58,15 +60,16 @@ async def params_of(method: TelegramMethod[Any], bot: Bot) -> Json:
 
 async def _read(file: InputFile, method: TelegramMethod[Any], bot: Bot) -> Upload:
     """Refuses as Telegram would, because that is what bots catch."""
-    data = bytearray()
-    async with aclosing(file.read(bot)) as chunks:
-        async for chunk in chunks:
-            data += chunk
-            if len(data) > MAX_FILE:
-                raise TelegramEntityTooLarge(method, f"a file is over {MAX_FILE >> 20} MB")
-    if not data:
-        raise TelegramBadRequest(method, "Bad Request: file must be non-empty")
-    return Upload(bytes(data), file.filename)
+    with tempfile.SpooledTemporaryFile(IN_MEMORY) as copy:
+        async with aclosing(file.read(bot)) as chunks:
+            async for chunk in chunks:
+                copy.write(chunk)
+                if copy.tell() > MAX_FILE:
+                    raise TelegramEntityTooLarge(method, f"a file is over {MAX_FILE >> 20} MB")
+        if not copy.tell():
+            raise TelegramBadRequest(method, "Bad Request: file must be non-empty")
+        copy.seek(0)
+        return Upload(copy, file.filename or "file")
 
 
 def identity_of(method: TelegramMethod[Any], params: Json, traits: Traits) -> Identity:

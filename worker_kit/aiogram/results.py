@@ -11,25 +11,21 @@ from aiogram.methods import Response, TelegramMethod
 from pydantic import ValidationError
 
 from tgbelt_core.marks import Mark
-from tgbelt_core.telegram.methods import Traits
 from tgbelt_core.telegram.updates import Json
 from worker_kit.errors import InDoubt, TelegramError, result_of
 
 
-def result_for(
-    bot: Bot, method: TelegramMethod[Any], params: Json, traits: Traits, mark: Mark, place: Json
-) -> Any:
+def result_for(bot: Bot, method: TelegramMethod[Any], params: Json, mark: Mark, place: Json) -> Any:
     """`place` is the message that the handler got, if the call is a handler's."""
     try:
         result = result_of(mark)
     except (InDoubt, TelegramError) as error:
         return refuse(bot, method, error)
     if mark.status in ("already", "expired"):
-        # Our own resend may be why there was nothing left to do, so these end no handler. But what
-        # spends is never resent, and a bot must hear that its refund was not the first.
+        # Our own resend may be why there was nothing left to do, so these end no handler.
         if mark.method.startswith("editMessage"):
             result = "inline_message_id" in params or _unchanged_message(params, place)
-        elif traits.spends or method.__returning__ is not bool:
+        elif method.__returning__ is not bool:
             result = None
         if result is None:
             return refuse(bot, method, TelegramError(mark.method, 400, mark.detail))

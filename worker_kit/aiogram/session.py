@@ -57,7 +57,7 @@ class BeltSession(BaseSession):
                 mark = await self._host.call(name, params, identity_of(method, params, traits))
             except TimeoutError:
                 raise TelegramNetworkError(method, "the worker stopped before the result came") from None
-        result = result_for(bot, method, params, traits, mark, self._host.message)
+        result = result_for(bot, method, params, mark, self._host.message)
         if name == "getFile" and result.file_path:
             self._file_ids[result.file_path] = params["file_id"]
             self._file_ids.move_to_end(result.file_path)

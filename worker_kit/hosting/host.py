@@ -74,7 +74,7 @@ class Host:
             effect = ctx._outcome.add(method, params, identity=identity)
             return await ctx._outcome.off_the_clock(effect.settled())
         # The key makes it harmless to ask again when Redis's answer was lost.
-        attempt = partial(self._client.settled, method, params, secrets.token_hex(12))
+        attempt = partial(self._client.settled, method, params, secrets.token_hex(12), forget=True)
         async with asyncio.timeout(self.patience):
             return await self._store.persist(attempt)
 

@@ -15,7 +15,7 @@ from tgbelt_core.belt.timers import Timer
 from tgbelt_core.marks import Mark, Marks
 from worker_kit.errors import result_of
 from worker_kit.outcome import state
-from worker_kit.outcome.params import Prepared, prepare
+from worker_kit.outcome.params import PLAIN, Options, Prepared, prepare
 from worker_kit.outcome.record import BY_CONTENT, ByName, Identity, Record
 
 T = TypeVar("T")
@@ -80,8 +80,8 @@ class Outcome:
         self.lane = lane
         self.record = Record(marks)
         self.queued: deque[Effect] = deque()
-        # Answers overtake the queue, and have all left by the commit.
-        self._answers: dict[int, Effect] = {}
+        # Answers and the like do not wait for the queue, and have all left by the commit.
+        self._overtaking: dict[int, Effect] = {}
         self.unsettled: dict[int, Effect] = {}
         # By name. None cancels.
         self.timers: dict[str, Timer | None] = {}
@@ -107,22 +107,22 @@ class Outcome:
             raise RuntimeError("This handler has ended. From a task that outlives it, use AsyncClient.")
 
     def add(
-        self, method: str, params: dict[str, Any], resend: bool | None = None, identity: Identity = BY_CONTENT
+        self, method: str, params: dict[str, Any], options: Options = PLAIN, identity: Identity = BY_CONTENT
     ) -> Effect:
         self.check_open()
-        call = prepare(method, params, resend)
+        call = prepare(method, params, options)
         known_as = self.record.identify(call, identity)
         effect = Effect(self, call, known_as, self.record.replay(call, known_as))
         effect.named = isinstance(identity, ByName)
         if call.traits.urgent and method.lower() == "answercallbackquery":
             self.answered = True
         if effect.queued:
-            if self._queued_bytes + _size(effect) > MAX_QUEUED_BYTES and not call.traits.urgent:
+            if self._queued_bytes + _size(effect) > MAX_QUEUED_BYTES and not call.overtakes:
                 raise ValueError(
                     "Over 8 MiB of effects are queued. Await one now and then, or use a broadcast."
                 )
             self.enqueue(effect)
-            if call.traits.lifetime:
+            if call.traits.lifetime or call.overtakes:
                 # Not this instant, so that an `await` on the same line is known when it leaves.
                 asyncio.get_running_loop().call_soon(self.flush, effect)
         return effect
@@ -131,8 +131,8 @@ class Outcome:
         stored = effect.call.stored
         stored.n = self.record.next_number
         self.record.next_number += 1
-        if effect.call.traits.urgent:
-            self._answers[stored.n] = effect
+        if effect.call.overtakes:
+            self._overtaking[stored.n] = effect
         else:
             self._queued_bytes += _size(effect)
             self.queued.append(effect)
@@ -142,8 +142,8 @@ class Outcome:
         # Once closed, what is queued belongs to the commit.
         if not effect.queued or self.closed:
             return
-        overtakes = effect.call.traits.urgent
-        leaving = [self._answers.pop(effect.call.stored.n)] if overtakes else []
+        overtakes = effect.call.overtakes
+        leaving = [self._overtaking.pop(effect.call.stored.n)] if overtakes else []
         while not leaving or leaving[-1] is not effect:
             leaving.append(self.queued.popleft())
             self._queued_bytes -= _size(leaving[-1])
@@ -160,13 +160,13 @@ class Outcome:
             if effect._settled:
                 effect._settled.set()
 
-    def flush_answers(self) -> None:
-        for effect in list(self._answers.values()):
+    def flush_overtaking(self) -> None:
+        for effect in list(self._overtaking.values()):
             self.flush(effect)
 
     def discard(self) -> None:
-        """Forget all that is not committed. Answers count as gone from the moment they are asked for."""
-        self.flush_answers()
+        """Forget all that is not committed. What overtakes counts as gone once it is asked for."""
+        self.flush_overtaking()
         for effect in self.queued:
             effect.queued = False
             effect.mark = Mark("doubt", effect.call.stored.method, "its handler failed before it left", b"")

@@ -3,42 +3,33 @@
 import hashlib
 import json
 import os
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+import time
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 import msgspec
 
-from tgbelt_core.belt import blobs
-from tgbelt_core.effects import MAX_FILE, File, StoredEffect
+from tgbelt_core.belt import files
+from tgbelt_core.belt.files import Content
+from tgbelt_core.effects import File, StoredEffect
 from tgbelt_core.telegram.methods import Traits, traits_of
+from worker_kit.outcome.spans import seconds_in
+from worker_kit.upload import Upload
 
 # Telegram's limits for one request.
 MAX_PARAMS = 1 << 20
 MAX_FILES = 50
 
 
-class Upload:
-    """A file to send: bytes, a path or an open binary file. It is read at once, so the source may then go."""
+class Options(NamedTuple):
+    """What an author says of a call that is no parameter of it."""
 
-    def __init__(
-        self, source: bytes | str | os.PathLike[str] | IO[bytes], filename: str | None = None
-    ) -> None:
-        if isinstance(source, bytes | bytearray | memoryview):
-            self.data, name = bytes(source), "file"
-        elif isinstance(source, str | os.PathLike):
-            with open(source, "rb") as file:
-                self.data, name = file.read(MAX_FILE + 1), os.fspath(source)
-        else:
-            self.data, name = source.read(MAX_FILE + 1), str(getattr(source, "name", "file"))
-        self.filename = (filename or Path(name).name).encode(errors="replace").decode()
-        if not isinstance(self.data, bytes):
-            raise TypeError(f"{self.filename!r} is open as text. Open it with mode 'rb'.")
-        if not self.data:
-            raise ValueError(f"{self.filename!r} is empty, and Telegram takes no empty file.")
-        if len(self.data) > MAX_FILE:
-            raise ValueError(
-                f"{self.filename!r} is over Telegram's limit of {MAX_FILE >> 20} MB for an upload."
-            )
+    resend: bool | None = None
+    overtake: bool = False
+    expires: float | timedelta | None = None
+
+
+PLAIN = Options()
 
 
 class Prepared(NamedTuple):
@@ -46,16 +37,30 @@ class Prepared(NamedTuple):
     traits: Traits
     # One for each of `stored.files`.
     uploads: list[Upload]
+    overtakes: bool
+    # When it expires, by `time.monotonic`.
+    deadline: float | None
 
     def fingerprint(self) -> str:
         """The same for the same method and parameters, files by their content."""
         digest = hashlib.blake2b(self.stored.params, digest_size=12)
         for upload in self.uploads:
-            digest.update(hashlib.sha256(upload.data).digest())
+            digest.update(upload.digest)
         return f"{self.stored.method.lower()}:{digest.hexdigest()}"
 
+    def contents(self) -> list[Content]:
+        return [
+            Content(file, upload.read) for file, upload in zip(self.stored.files, self.uploads, strict=True)
+        ]
 
-def prepare(method: str, params: dict[str, Any], resend: bool | None = None) -> Prepared:
+    def leaving(self) -> StoredEffect:
+        """As it is to be stored now, with what is left of its time."""
+        if self.deadline is not None:
+            self.stored.expires = max(round(1000 * (self.deadline - time.monotonic())), 0)
+        return self.stored
+
+
+def prepare(method: str, params: dict[str, Any], options: Options = PLAIN) -> Prepared:
     # Telegram would read a null as the text "null".
     params = {name: value for name, value in params.items() if value is not None}
     traits = traits_of(method, params)
@@ -80,7 +85,9 @@ def prepare(method: str, params: dict[str, Any], resend: bool | None = None) -> 
         raise ValueError(
             f"{method}: Telegram takes up to 1 MiB of parameters and {MAX_FILES} files in a call."
         )
-    files = [File(f"file{i}", u.filename, blobs.new_id(), len(u.data)) for i, u in enumerate(uploads)]
-    return Prepared(
-        StoredEffect(0, method, msgspec.Raw(encoded), resend=resend, files=files), traits, uploads
-    )
+    attached = [File(f"file{i}", each.filename, files.new_id(), each.size) for i, each in enumerate(uploads)]
+    stored = StoredEffect(0, method, msgspec.Raw(encoded), resend=options.resend, files=attached)
+    deadline = None
+    if options.expires is not None:
+        deadline = time.monotonic() + seconds_in(options.expires, f"{method}: `expires`")
+    return Prepared(stored, traits, uploads, traits.urgent or bool(options.overtake), deadline)

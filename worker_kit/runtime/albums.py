@@ -4,6 +4,7 @@ Telegram marks neither its size nor its end, so it ends where no item came for a
 when the items arrived, not by when they are handled: a restart neither splits an album nor grows it.
 """
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,16 +19,20 @@ MAX_ITEMS = 10
 
 class Album(NamedTuple):
     items: list[QueuedInput]
-    # The time after which no more can join them.
+    # The time after which no more can join them, as in an entry's id.
     closes: int
 
+    @property
+    def closed_by(self) -> float:
+        """When that has surely passed, by `time.monotonic`."""
+        return self.items[-1].seen + QUIET_MS / 1000
 
-def group_of(entry: InputEntry) -> object:
-    """A message's media_group_id, or None. Most are not parsed for this."""
+
+def notice(queued: QueuedInput, entry: InputEntry) -> None:
+    """Note which album a message is of. Most are not parsed for this."""
     if entry.kind == "message" and b'"media_group_id"' in entry.body:
         with suppress(ValueError):
-            return inputs.parse(entry).place.get("media_group_id")
-    return None
+            queued.album, queued.seen = inputs.parse(entry).place.get("media_group_id"), time.monotonic()
 
 
 def gather(queue: Iterable[QueuedInput]) -> Album:

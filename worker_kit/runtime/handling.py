@@ -14,7 +14,7 @@ from worker_kit.errors import StateError
 from worker_kit.outcome.outcome import Effect, Outcome
 from worker_kit.runtime import inputs
 from worker_kit.runtime.inputs import DEADLINE_KINDS
-from worker_kit.runtime.router import Router, Target
+from worker_kit.runtime.router import Inherited, Router, Target
 
 # A handler is interrupted only once it has run this long, so that quick ones are never lost to a race.
 INTERRUPT_AFTER = 0.5
@@ -23,14 +23,21 @@ CLEAN_UP = 2.0
 
 INTERRUPTED = "interrupted"
 TIMED_OUT = "timed out"
+POSTPONED = "postponed"
 
 
 class Ending(NamedTuple):
-    """`result` is "handled", "noop", "failed", or the reason given to `Handling.stop`."""
+    """`result` is "handled", "noop", "failed", `POSTPONED`, or the reason given to `Handling.stop`."""
 
     result: str
     states: list[StateChange]
     error: BaseException | None = None
+    # If it is postponed, the seconds until its next try.
+    pause: float = 0.0
+
+
+class UnknownTimer(LookupError):
+    """The reason in the dead letter of a timer that no route is named for."""
 
 
 class Handling:
@@ -53,7 +60,11 @@ class Handling:
 
     @property
     def timeout(self) -> float:
-        return self.target.timeout if self.target else self._router.timeout
+        return self._inherited.timeout
+
+    @property
+    def _inherited(self) -> Inherited:
+        return self.target.inherited if self.target else self._router.outermost
 
     @property
     def takes_album(self) -> bool:
@@ -93,27 +104,54 @@ class Handling:
         self._cancelled_at = now
         self._task.cancel()
 
-    async def run(self) -> Ending:
-        """Leaves the effects to commit in `outcome.queued`, and the timers in `outcome.timers`."""
-        target, outcome = self.target, self.outcome
+    async def run(self, tries: int, age: float) -> Ending:
+        """Leaves the effects to commit in `outcome.queued`, and the timers in `outcome.timers`.
+
+        `tries` is how many were postponed before this one, and `age` the seconds since the input arrived.
+        """
+        target = self.target
         if self._routing_error:
             ending = Ending("failed", [], self._routing_error)
         elif target:
             ending = await self._call(lambda: target.route.handler(self.ctx))
+        elif self._update.timer is not None and not self._router.knows_timer(self._update):
+            unknown = UnknownTimer(f"no route takes the timer {self._update.timer!r}. Was it renamed?")
+            return self.finish(Ending("failed", [], unknown))
         else:
             ending = Ending("noop", [])
         if ending.result != "handled":
-            outcome.discard()
-        on_error = target.error_handler if target else self._router.app.error_handler
-        if on_error and isinstance(error := ending.error, Exception):
-            second = await self._call(lambda: on_error(self.ctx, error))
-            if second.result != "handled":
-                outcome.discard()
-            if second.error is not None and second.error is not error:
-                with suppress(AttributeError):  # A frozen dataclass takes no note.
-                    error.add_note(f"The error handler failed too: {second.error!r}")
-            ending = ending._replace(states=second.states)
+            self.outcome.discard()
+        if isinstance(ending.error, Exception):
+            pause = self._pause_after(ending.error, tries + 1, age + time.monotonic() - self.began)
+            if pause is not None:
+                return self.finish(Ending(POSTPONED, [], ending.error, pause))
+            ending = ending._replace(states=await self._apologise(ending.error))
+        return self.finish(ending)
 
+    def _pause_after(self, error: Exception, tries: int, age: float) -> float | None:
+        if self.stopped == TIMED_OUT or self._update.kind in DEADLINE_KINDS:
+            return None
+        try:
+            return self._inherited.retries.pause_after(error, tries, age)
+        except Exception as second:
+            _add_note(error, f"The `retry` predicate failed too: {second!r}")
+            return None
+
+    async def _apologise(self, error: Exception) -> list[StateChange]:
+        """Run the error handler, and give its changes of state."""
+        on_error = self._inherited.error_handler
+        if not on_error:
+            return []
+        second = await self._call(lambda: on_error(self.ctx, error))
+        if second.result != "handled":
+            self.outcome.discard()
+        if second.error is not None and second.error is not error:
+            _add_note(error, f"The error handler failed too: {second.error!r}")
+        return second.states
+
+    def finish(self, ending: Ending) -> Ending:
+        """Close the outcome. `run` does this; it is for an input that ends without a run."""
+        outcome = self.outcome
         if ending.result == "handled":
             for call in outcome.record.overwritten():
                 outcome.enqueue(Effect(outcome, call, "", None))
@@ -121,7 +159,7 @@ class Handling:
             # Or the button would spin until Telegram gave up. Nobody need hear if this is refused.
             with suppress(ValueError):  # Its id cannot be sent back.
                 self.ctx.answer().call.stored.awaited = True
-        outcome.flush_answers()
+        outcome.flush_overtaking()
         outcome.close()
         return ending
 
@@ -162,3 +200,8 @@ class Handling:
         if changes and kind in DEADLINE_KINDS and not self.outcome.may_merge:
             raise StateError(f"ctx.state is read-only for a {kind}, which is handled beside its lane.")
         return changes
+
+
+def _add_note(error: BaseException, note: str) -> None:
+    with suppress(AttributeError):  # A frozen dataclass takes none.
+        error.add_note(note)

@@ -1,5 +1,7 @@
 """An input as it waits in its lane, and as a handler meets it."""
 
+from contextlib import suppress
+
 from tgbelt_core.consumer.lanes import Queued, beside
 from tgbelt_core.entries import InputEntry
 from tgbelt_core.telegram import updates
@@ -11,12 +13,21 @@ DEADLINE_KINDS = ("inline_query", "shipping_query", "pre_checkout_query")
 
 
 class QueuedInput(Queued):
-    __slots__ = ("album",)
+    __slots__ = ("album", "seen")
 
-    def __init__(self, entry: InputEntry, fresh: bool) -> None:
-        super().__init__(entry.id, len(entry.body), fresh)
-        # Its media_group_id, if the bot takes albums whole.
+    def __init__(self, entry: InputEntry, fresh: bool, chat: str) -> None:
+        super().__init__(entry.id, len(entry.body), fresh, chat)
+        # If the bot takes albums whole: its media_group_id, and when we first saw it, by `time.monotonic`.
         self.album: object = None
+        self.seen = 0.0
+
+
+def chat_of(entry: InputEntry, lane_mode: str) -> str:
+    if lane_mode == "user":
+        # The lane does not name it.
+        with suppress(ValueError):
+            return str(parse(entry).chat_id)
+    return updates.chat_of(entry.lane)
 
 
 def queue_of(entry: InputEntry) -> str:

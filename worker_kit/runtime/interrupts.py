@@ -23,12 +23,14 @@ class Interrupts:
         self._router = router
         self._candidates: WeakKeyDictionary[Lane[QueuedInput], deque[InputEntry]] = WeakKeyDictionary()
 
-    def notice(self, lane: Lane[QueuedInput], entry: InputEntry, username: str | None) -> None:
-        """`entry` has been queued behind another."""
+    def notice(self, lane: Lane[QueuedInput], entry: InputEntry, username: str | None) -> bool:
+        """`entry` has been queued behind another. Gives whether it is a candidate."""
         if entry.kind in self._router.interrupting:
             with suppress(ValueError):
                 if self._router.may_interrupt(inputs.parse(entry), username):
                     self.add(lane, entry)
+                    return True
+        return False
 
     def add(self, lane: Lane[QueuedInput], entry: InputEntry) -> None:
         candidates = self._candidates.setdefault(lane, deque(maxlen=KEPT))

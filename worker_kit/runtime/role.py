@@ -8,18 +8,19 @@ import anyio
 from anyio.abc import TaskGroup
 
 from tgbelt_core.belt import timers
-from tgbelt_core.belt.running import Running
 from tgbelt_core.consumer import bell
 from tgbelt_core.consumer.consumer import Consumer, await_upgrade, consume
-from tgbelt_core.consumer.lanes import Lane, Next, Pool
+from tgbelt_core.consumer.lanes import Lane, Next
 from tgbelt_core.consumer.membership import Member
+from tgbelt_core.consumer.pool import Pool
 from tgbelt_core.entries import Denial, InputEntry
 from tgbelt_core.keys import WORKERS
 from tgbelt_core.redis.store import Store
+from tgbelt_core.waits import Wait
 from worker_kit.app import Worker
 from worker_kit.runtime import albums
 from worker_kit.runtime.handling import INTERRUPTED, Handling
-from worker_kit.runtime.inputs import DEADLINE_KINDS, QueuedInput, queue_of
+from worker_kit.runtime.inputs import DEADLINE_KINDS, QueuedInput, chat_of, queue_of
 from worker_kit.runtime.interrupts import Interrupts
 from worker_kit.runtime.router import Router
 from worker_kit.runtime.run import Run
@@ -36,37 +37,47 @@ async def run(
     app: Worker, store: Store, concurrency: int, stop: anyio.Event, ready: Callable[[Member], None]
 ) -> None:
     """Handle inputs until `stop` is set, with up to `concurrency` lanes in a handler at once."""
-    router = Router(app)
+    router, meta = Router(app), await store.open()
+    await await_upgrade(store)
 
     def make_role(consumer: Consumer[InputEntry, QueuedInput]) -> _Worker:
-        return _Worker(consumer, router, concurrency)
+        return _Worker(consumer, router, concurrency, meta.lane)
 
-    await store.open()
-    await await_upgrade(store)
+    # Already before the bot's start-up code runs, whose calls another bot's dispatcher would make.
+    applicant = Member(store, WORKERS)
+    applicant.handlers = router.handler_names
+    await applicant.ask_to_join()
     async with router.lifespans():
         await consume(store, WORKERS, InputEntry, make_role, stop, ready)
 
 
 class _Worker:
-    def __init__(self, consumer: Consumer[InputEntry, QueuedInput], router: Router, concurrency: int) -> None:
+    def __init__(
+        self, consumer: Consumer[InputEntry, QueuedInput], router: Router, concurrency: int, lane_mode: str
+    ) -> None:
         self._consumer = consumer
         self._member = consumer.member
         self._router = router
-        self._handlers: Pool[QueuedInput] = Pool(concurrency)
-        self._queries: Pool[QueuedInput] = Pool(concurrency)
+        self._lane_mode = lane_mode
+        self._handlers: Pool[Lane[QueuedInput]] = Pool(concurrency, "handler slots")
+        self._queries: Pool[Lane[QueuedInput]] = Pool(concurrency, "slots for queries")
         self._interrupts = Interrupts(router)
         self._turns = Turns(consumer, router, self._interrupts)
-        self._running = Running(consumer.member)
         self._member.about["kinds"] = " ".join(router.kinds)
+        self._member.handlers = router.handler_names
 
     def arrive(self, partition: int, entry: InputEntry, fresh: bool) -> None:
-        queued = QueuedInput(entry, fresh)
+        queued = QueuedInput(entry, fresh, chat_of(entry, self._lane_mode))
         if self._router.has_albums:
-            queued.album = albums.group_of(entry)
+            albums.notice(queued, entry)
         pool = self._queries if entry.kind in DEADLINE_KINDS else self._handlers
         lane = self._consumer.add(partition, queue_of(entry), queued, pool)
-        if lane and len(lane.queue) > 1:
-            self._interrupts.notice(lane, entry, self._member.username)
+        if lane and len(lane.queue) > 1 and self._interrupts.notice(lane, entry, self._member.username):
+            # It may be waiting for its next try.
+            self._consumer.lanes.wake(lane)
+
+    def waits(self) -> list[Wait]:
+        return [*self._handlers.waits(), *self._queries.waits(), *self._turns.waits()]
 
     async def turn(self, lane: Lane[QueuedInput]) -> Next:
         return await self._turns.take(lane)
@@ -80,7 +91,9 @@ class _Worker:
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         watchdog = Watchdog(
-            self._member, self._router.timeout, lambda: self._turns.by_task.get(asyncio.current_task(loop))
+            self._member,
+            self._router.outermost.timeout,
+            lambda: self._turns.by_task.get(asyncio.current_task(loop)),
         )
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._keep_firing)
@@ -107,12 +120,11 @@ class _Worker:
             tasks.start_soon(self._recheck, run, handling)
 
     async def _interrupt(self, run: Run, handling: Handling) -> None:
-        for entry in self._interrupts.of(run.lane, handling, self._member.username):
-            if await timers.is_current(self._member.store, entry):
-                return handling.stop(INTERRUPTED)
+        if await self._turns.is_interrupted(run, handling):
+            handling.stop(INTERRUPTED)
 
     async def _recheck(self, run: Run, handling: Handling) -> None:
-        found = await self._running.recheck(*run.place)
+        found = await self._turns.belt.running.recheck(*run.place)
         if isinstance(found, Denial):
             return handling.stop(found)
         for n, mark in found.effects.items():

@@ -3,39 +3,45 @@
 import asyncio
 import logging
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from tgbelt_core import metrics
-from tgbelt_core.belt import blobs
 from tgbelt_core.belt.commit import Commit, Committed, Committer, Failure, Part
+from tgbelt_core.belt.files import Files
+from tgbelt_core.belt.running import Running
 from tgbelt_core.belt.state import StateChange, get_state
 from tgbelt_core.consumer.consumer import Consumer, after
 from tgbelt_core.consumer.lanes import Lane, Next
+from tgbelt_core.effects import StoredEffect
 from tgbelt_core.entries import Denial, InputEntry
 from worker_kit.errors import StateError
 from worker_kit.outcome import state
 from worker_kit.outcome.outcome import Effect, Outcome
-from worker_kit.runtime.handling import Ending, Handling
+from worker_kit.runtime.handling import POSTPONED, Ending, Handling
 from worker_kit.runtime.inputs import QueuedInput
 
 log = logging.getLogger("tgbelt")
 
 
+class Belt:
+    """What the runs of one membership share."""
+
+    def __init__(self, consumer: Consumer[InputEntry, QueuedInput]) -> None:
+        self.consumer = consumer
+        self.committer = Committer(consumer.member)
+        self.running = Running(consumer.member)
+        self.files = Files(consumer.member.store, consumer.member.name)
+
+
 class Run:
     """The port of an outcome on the real belt."""
 
-    def __init__(
-        self,
-        consumer: Consumer[InputEntry, QueuedInput],
-        committer: Committer,
-        lane: Lane[QueuedInput],
-        entry: InputEntry,
-    ) -> None:
-        self._consumer = consumer
-        self._store = consumer.member.store
-        self._committer = committer
+    def __init__(self, belt: Belt, lane: Lane[QueuedInput], entry: InputEntry) -> None:
+        self._belt = belt
         self._sending: set[asyncio.Task[None]] = set()
         self._last_in_order: asyncio.Task[None] | None = None
+        # The files that it has put in Redis.
+        self._blobs: list[str] = []
         self.lane = lane
         # An album has several.
         self.inputs = [entry]
@@ -46,39 +52,46 @@ class Run:
         self.committed = False
 
     def send(self, effects: list[Effect], *, overtakes: bool, progress: bool) -> None:
-        stored = [effect.call.stored for effect in effects]
-        part = Part(stored, [effect.identity for effect in effects], overtakes, progress)
-        task = asyncio.create_task(self._send(effects, part, None if overtakes else self._last_in_order))
+        previous = None if overtakes else self._last_in_order
+        task = asyncio.create_task(self._send(effects, overtakes, progress, previous))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
         if not overtakes:
             self._last_in_order = task
 
-    async def _send(self, effects: list[Effect], part: Part, previous: "asyncio.Task[None] | None") -> None:
+    async def _send(
+        self, effects: list[Effect], overtakes: bool, progress: bool, previous: "asyncio.Task[None] | None"
+    ) -> None:
         try:
-            await self._put_files(effects)
+            # Before its files take room, which the previous part's may be waiting for.
             if previous and not previous.done():
                 await previous
-            reply = await self._committer.part(self.lane.partition, self.inputs, part)
+            stored = await self._store_files(effects)
+            part = Part(stored, [effect.identity for effect in effects], overtakes, progress)
+            reply = await self._belt.committer.part(self.lane.partition, self.inputs, part)
             if isinstance(reply, Denial) and self.handling:
                 self.handling.stop(reply)
         except Exception as error:
-            self._consumer.fail(error)
+            self._belt.consumer.fail(error)
 
-    async def _put_files(self, effects: Iterable[Effect]) -> None:
-        for effect in effects:
-            for file in effect.call.stored.files:
-                # Taken out, so that a long handler does not keep every file that it ever sent.
-                await blobs.put(self._store, file.blob, effect.call.uploads.pop(0).data)
+    async def _store_files(self, effects: Collection[Effect]) -> list[StoredEffect]:
+        """Gives the effects as they are to be committed."""
+        if contents := [each for effect in effects if effect.call.uploads for each in effect.call.contents()]:
+            self._blobs += [content.file.blob for content in contents]
+            await self._belt.files.put(contents, self.lane.chat)
+            for effect in effects:
+                # So that a long handler does not keep every file that it ever sent.
+                effect.call.uploads.clear()
+        return [effect.call.leaving() for effect in effects]
 
     def closing(self) -> bool:
-        return self._consumer.closed
+        return self._belt.consumer.closed
 
     async def read_state(self, lane: str) -> bytes:
-        return await get_state(self._store, lane)
+        return await get_state(self._belt.consumer.member.store, lane)
 
     async def take_file(self, blob: str, size: int) -> bytes:
-        return await blobs.pop(self._store, blob, size)
+        return await self._belt.files.pop(blob, size)
 
     def abandon(self) -> None:
         for task in self._sending:
@@ -93,33 +106,55 @@ class Run:
             self.handling.outcome.queued.clear()
         self.handling = None
 
+    async def postpone(self, ending: Ending, *, is_first: bool) -> Next:
+        if self._sending:
+            await asyncio.wait(self._sending)
+        reason = type(ending.error).__name__
+        about = {"handler": self.handling.name if self.handling else "", "error": reason}
+        log.log(logging.WARNING if is_first else logging.DEBUG, "handler will be retried", extra=about)
+        if denial := await self._belt.running.postpone(*self.place, ending.pause, reason):
+            return await self._give_up(denial)
+        metrics.INPUTS[POSTPONED].inc()
+        self.lane.pool = self.lane.home
+        # Its next begin says how long it has to wait.
+        return Next.AGAIN
+
     async def commit(self, ending: Ending, outcome: Outcome | None = None) -> Next:
         if isinstance(ending.result, Denial):
-            # Reading the pending list again sorts out an album of which an operator deleted one item.
-            return after(ending.result) if len(self.inputs) == 1 else Next.LOST
+            return await self._give_up(ending.result)
         if self._sending:
             await asyncio.wait(self._sending)
         commit = Commit(self.handling.name if self.handling else "", ending.result, states=ending.states)
         if outcome:
-            await self._put_files(outcome.queued)
-            commit.effects = [effect.call.stored for effect in outcome.queued]
+            commit.effects = await self._store_files(outcome.queued)
             commit.timers = outcome.timers
         if ending.error is not None:
             commit.failure = _report(ending.error, commit.handler)
             commit.result = f"failed: {type(ending.error).__name__}"
 
-        while (
-            reply := await self._committer.commit(self.lane.partition, self.inputs, commit)
-        ) is Committed.CONFLICT:
+        committer, partition = self._belt.committer, self.lane.partition
+        while (reply := await committer.commit(partition, self.inputs, commit)) is Committed.CONFLICT:
             try:
                 commit.states = [await self._rebase(change) for change in commit.states]
             except StateError as error:
+                await self._drop_files()
                 return await self.commit(Ending("failed", [], error))
         if isinstance(reply, Denial):
-            return after(reply)
+            return await self._give_up(reply)
         self.committed = True
         metrics.INPUTS[ending.result].inc()
         return Next.DONE
+
+    async def _give_up(self, denial: Denial) -> Next:
+        for task in self._sending:
+            task.cancel()
+        await self._drop_files()
+        # Reading the pending list again sorts out an album of which an operator deleted one item.
+        return after(denial) if len(self.inputs) == 1 else Next.LOST
+
+    async def _drop_files(self) -> None:
+        if self._blobs:
+            await self._belt.files.drop_loose(self._blobs)
 
     async def _rebase(self, change: StateChange) -> StateChange:
         current = await self.read_state(change.lane)

@@ -3,6 +3,8 @@ import csv
 import signal
 from collections import Counter
 
+from worker_kit.testing import Refusal
+
 
 def listing(path, chats):
     path.write_text("name;chat_id\r\n" + "".join(f"Zoë;{chat}\r\n" for chat in chats), encoding="cp1252")
@@ -85,3 +87,16 @@ async def test_a_dry_run_and_bad_input_store_nothing(belt, tmp_path):
     ]:
         assert refused.code and cause in refused.stderr and refused.stderr.count("\n") == 1
     assert await belt.redis.keys(belt.key("broadcast*")) == []
+
+
+async def test_a_spreadsheet_takes_telegrams_words_as_text(belt, telegram, tmp_path):
+    await belt.dispatcher()
+    said = {1: "=1+1", 2: "Bad Request: tag x;@SUM(A1)", 3: "-2", 4: "Bad Request: chat not found"}
+    for chat, words in said.items():
+        telegram.fail(Refusal(400, words), "sendMessage", chat)
+    await belt.cli(
+        "broadcast", listing(tmp_path / "chats.csv", said), "Hi", "--unreached", tmp_path / "out.csv"
+    )
+    with (tmp_path / "out.csv").open() as lines:
+        written = {int(row["chat_id"]): row["reason"] for row in csv.DictReader(lines)}
+    assert written == {1: "'=1+1", 2: "Bad Request: tag x;'@SUM(A1)", 3: "'-2", 4: said[4]}

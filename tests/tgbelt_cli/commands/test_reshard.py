@@ -1,7 +1,10 @@
 import asyncio
 from itertools import count
 
+from tests.bots.gates import open_gate, reached
 from tests.harness import until
+from worker_kit import AsyncClient
+from worker_kit.testing import Flood
 
 BOT = "tests.bots.operated:app"
 USERS = range(1, 41)
@@ -51,12 +54,12 @@ async def test_a_reshard_that_cannot_finish_or_is_killed_lets_go(belt, telegram)
     telegram.write(1, "/hang")
     await telegram.delivered()
     refused = await belt.cli("reshard", 24)
-    assert "cannot drain: no worker is running; no dispatcher is running" in refused.stderr
+    assert "cannot drain in 60 s: no worker is running; no dispatcher is running" in refused.stderr
 
     await asyncio.gather(belt.worker(BOT), belt.dispatcher())
     late = await belt.cli("reshard", 24, "--timeout", 1)
     assert late.code == 1
-    assert "did not drain in 1 s" in late.stderr
+    assert "cannot drain in 1 s: the oldest entry" in late.stderr
     assert not await belt.redis.exists(belt.key("hold"))
 
     killed = belt.run("reshard", "24")
@@ -67,3 +70,33 @@ async def test_a_reshard_that_cannot_finish_or_is_killed_lets_go(belt, telegram)
     killed.kill()
     await telegram.wait_for(1, chat_id=2)
     assert await belt.redis.hget(belt.key("meta"), "partitions") == "16"
+
+
+async def test_a_reshard_that_a_pause_would_outlast_is_refused_before_any_update_is(belt, telegram):
+    await belt.start(BOT)
+    telegram.fail(Flood(600), "sendMessage")
+    telegram.write(1, "hello")
+    await until(lambda: paused_lanes(belt))
+    refused = await belt.cli("reshard", 24)
+    assert refused.code == 1 and "asked for a pause: 1 lane waiting, for about 10 min" in refused.stderr
+    assert "Holding" not in refused.stderr
+
+
+async def paused_lanes(belt):
+    return [wait for member in (await belt.status())["members"] for wait in member["waits"]]
+
+
+async def test_a_reshard_holds_clients_off_but_not_a_handlers_own(belt, telegram):
+    await belt.start(BOT)
+    telegram.write(1, "/relay")
+    await reached(belt, "relay")
+    reshard = belt.run("reshard", "24")
+    await until(lambda: belt.redis.exists(belt.key("hold")))
+    async with AsyncClient(belt.server.url) as client:
+        held = asyncio.create_task(client.call("sendMessage", chat_id=2, text="from outside"))
+        await open_gate(belt, "relay")
+        await held
+        assert await belt.redis.hget(belt.key("meta"), "partitions") == "24"
+    assert await reshard.wait() == 0
+    await belt.drained()
+    assert [call.params["text"] for call in telegram.executed()] == ["from a handler", "from outside"]

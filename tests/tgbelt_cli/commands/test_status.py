@@ -1,14 +1,9 @@
-import json
 import signal
 
 from tests.harness import until
 from worker_kit.testing.model.faults import Flood
 
 BOT = "tests.bots.operated:app"
-
-
-async def status(belt):
-    return json.loads((await belt.cli("status", "--json")).stdout)
 
 
 async def test_status_creates_no_belt_and_accepts_a_volatile_redis(belt):
@@ -29,7 +24,7 @@ async def test_status_says_what_is_wrong(belt, telegram):
     telegram.write(7, "hello")
     telegram.write(8, "/later 0")
     await until(belt.dead)
-    found = await status(belt)
+    found = await belt.status()
     assert found["problems"] == ["no dispatcher is running", "1 dead letter: see `tgbelt dead list`"]
     assert (found["inputs"], found["outputs"]) == (3, 3)
 

@@ -12,16 +12,17 @@ def last(telegram, method):
     return telegram.executed(method)[-1].params
 
 
-async def test_the_webhook_follows_the_kinds_that_workers_handle(belt, telegram):
+async def test_the_webhook_asks_for_every_kind_unless_told_otherwise(belt, telegram):
     telegram.write(7, "pending")
     telegram.fail(Flood(1), "setWebhook")
-    done = await belt.cli("webhook", "set", URL)
-    assert done.code == 0 and "no worker" in done.stdout
-    assert set(last(telegram, "setWebhook")["allowed_updates"]) == set(KINDS)
+    assert (await belt.cli("webhook", "set", URL)).code == 0
     assert await belt.redis.dbsize() == 0
 
     await (await belt.worker("tests.deploy.bots:echo")).stop()
-    await belt.cli("webhook", "set", URL, "--also", "poll")
+    await belt.cli("webhook", "set", URL, "--also", "tomorrow")
+    assert set(last(telegram, "setWebhook")["allowed_updates"]) == {*KINDS, "tomorrow"}
+    assert (await belt.cli("webhook", "set", URL, "--only", "mesage")).code == 2
+    await belt.cli("webhook", "set", URL, "--only", "message", "--only", "poll")
     assert last(telegram, "setWebhook") == {
         "url": URL,
         "secret_token": belt.secret,
@@ -35,6 +36,9 @@ async def test_the_webhook_follows_the_kinds_that_workers_handle(belt, telegram)
     await belt.worker("tests.deploy.bots:echo")
     shown = (await belt.cli("webhook", "info")).stdout
     assert "Workers handle message_reaction" in shown and "Connection refused" in shown
+
+    await belt.dispatcher()
+    await belt.status_says("workers handle message_reaction, which Telegram discards")
 
     await belt.cli("webhook", "delete")
     found = json.loads((await belt.cli("webhook", "info", "--json")).stdout)

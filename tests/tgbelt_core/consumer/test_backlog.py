@@ -2,7 +2,8 @@
 
 import gc
 
-from tgbelt_core.consumer.lanes import Lanes, Next, Pool, Queued
+from tgbelt_core.consumer.lanes import Lanes, Next, Queued
+from tgbelt_core.consumer.pool import Pool
 from worker_kit import Worker
 from worker_kit.outcome.outcome import Outcome
 
@@ -30,7 +31,7 @@ def test_the_newest_lane_passes_a_backlog_and_nobody_starves():
     def arrive(kind, entries):
         for i in range(100):
             for n in range(entries):
-                lanes.add(0, b"%s %d" % (kind, i), Queued(b"%d" % n, 1, True), pool)
+                lanes.add(0, b"%s %d" % (kind, i), Queued(b"%d" % n, 1, True, f"{kind} {i}"), pool)
         lanes.fill(pool)
 
     def serve(count):

@@ -2,9 +2,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from tgbelt_core.consumer.lanes import Lanes, Next, Pool, Queued
+from tgbelt_core.consumer.lanes import Lanes, Next, Queued
+from tgbelt_core.consumer.pool import Pool
 
-LIMIT = 2
+LIMIT = 3
+CHATS = {b"a": "group", b"b": "group", b"c": "group", b"d": "private"}
 
 
 class Consumer(RuleBasedStateMachine):
@@ -28,10 +30,10 @@ class Consumer(RuleBasedStateMachine):
 
     def deliver(self, entries, fresh):
         for name, entry_id in entries:
-            self.lanes.add(0, name, Queued(entry_id, 1, fresh), self.pool)
+            self.lanes.add(0, name, Queued(entry_id, 1, fresh, CHATS[name]), self.pool)
         self.lanes.fill(self.pool)
 
-    @rule(name=st.sampled_from([b"a", b"b", b"c"]), count=st.sampled_from([1, 1, 2, 70]))
+    @rule(name=st.sampled_from(list(CHATS)), count=st.sampled_from([1, 1, 2, 70]))
     def arrive(self, name, count):
         entries = [(name, b"%d" % (self.added + i)) for i in range(count)]
         self.added += count

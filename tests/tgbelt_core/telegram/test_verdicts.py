@@ -4,6 +4,8 @@ from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer
 from tgbelt_core.telegram.methods import Repeat, traits_of
 from tgbelt_core.telegram.verdicts import Verdict, judge
 
+WRAPPED = 'Bad Request: failed to send message #1 with the error message "{}"'
+
 
 def said(status, description="", **more):
     return Answer(status, b"", description, **more)
@@ -26,8 +28,18 @@ def said(status, description="", **more):
             "sendMessage",
             said(500, "Internal Server Error: sent message was immediately deleted"),
             {},
-            Verdict.ALREADY,
+            Verdict.DELETED,
         ),
+        ("refundStarPayment", said(400, "Bad Request: CHARGE_ALREADY_REFUNDED"), {}, Verdict.FAILED),
+        ("refundStarPayment", said(400, "CHARGE_ALREADY_REFUNDED"), {"doubted": True}, Verdict.ALREADY),
+        ("sendMediaGroup", said(400, WRAPPED.format("USER_IS_BLOCKED")), {}, Verdict.BLOCKED),
+        ("copyMessages", said(400, WRAPPED.format("INPUT_USER_DEACTIVATED")), {}, Verdict.BLOCKED),
+        ("sendMediaGroup", said(400, WRAPPED.format("WEBPAGE_CURL_FAILED")), {}, Verdict.FAILED),
+        ("sendMessage", said(400, 'Bad Request: Unsupported tag "user is deactivated"'), {}, Verdict.FAILED),
+        ("sendMessage", said(429, retry_after=5), {"resend": False}, Verdict.DOUBT),
+        ("sendMessage", said(429, retry_after=8), {"resend": False}, Verdict.DOUBT),
+        ("sendMessage", said(429, retry_after=7), {"resend": False}, Verdict.WAIT),
+        ("getChat", said(429, retry_after=8), {"resend": False}, Verdict.WAIT),
         ("answerCallbackQuery", said(400, "Bad Request: query is too old and ..."), {}, Verdict.EXPIRED),
         ("sendMessage", said(403, "Forbidden: bot was blocked by the user"), {}, Verdict.BLOCKED),
         ("sendMessage", said(403, "Forbidden: bot was kicked from the group chat"), {}, Verdict.FAILED),

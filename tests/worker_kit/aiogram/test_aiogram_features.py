@@ -20,7 +20,7 @@ async def say(telegram, user, *texts, replies=1, **fields):
 
 async def hooks_are_delivered_and_leave_the_webhook_alone(belt, telegram):
     assert telegram.texts(ADMIN) == [f"Hello, {telegram.bot['id']}"]
-    assert not [call for call in telegram.calls if "webhook" in call.method.lower()]
+    assert not [call for call in telegram.calls if call.method in ("setWebhook", "deleteWebhook")]
 
 
 async def a_returned_method_is_sent_with_defaults_and_data(belt, telegram):

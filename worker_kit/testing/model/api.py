@@ -46,6 +46,7 @@ class Api:
             "forwardmessage": lambda call: self._repost(call)[0],
             "forwardmessages": self._repost_many,
             "getfile": self.files.describe,
+            "getmycommands": lambda call: [],
             "getme": lambda call: updates.bot(),
             "sendmediagroup": self._send_album,
         }

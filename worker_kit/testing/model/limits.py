@@ -10,12 +10,12 @@ from worker_kit.testing.model.faults import Flood
 
 @dataclass
 class Limits:
-    """How many messages may be posted or edited; None is no limit. An album counts once per item."""
+    """How many messages may be posted or edited; None is no limit."""
 
     chat: float | None = None
-    """A second, in any one chat: a token bucket that holds `burst`."""
+    """A second, in any one chat: a token bucket that holds `burst`. An album counts once."""
     group: int | None = None
-    """In any minute, in one group."""
+    """In any minute, in one group. Here and overall, an album counts once for each item."""
     overall: int | None = None
     """In any second, over all chats."""
     burst: int = 3
@@ -43,7 +43,6 @@ class Meter:
             windows.append((self._overall, limits.overall, 1))
         waits = [_window_wait(used, most, seconds, items, now) for used, most, seconds in windows]
 
-        # One token admits a call, and an album runs into debt: it could never fit a small bucket.
         full_at = max(self._full_at.get(chat_id, now), now)
         if limits.chat is not None:
             waits.append(full_at - now - (limits.burst - 1) / limits.chat)
@@ -51,7 +50,7 @@ class Meter:
             raise Flood(math.ceil(wait))
 
         if limits.chat is not None:
-            self._full_at[chat_id] = full_at + items / limits.chat
+            self._full_at[chat_id] = full_at + 1 / limits.chat
         for used, _, _ in windows:
             used.extend([now] * items)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tgbelt_core.marks import Mark
-from tgbelt_core.telegram.answers import LOST, Answer, refusal
+from tgbelt_core.telegram.answers import LOST, NOT_ASKED, Answer, refusal
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.verdicts import QUEUED, Verdict, judge, rule_out
 from worker_kit.errors import InDoubt
@@ -33,13 +33,15 @@ class Answers:
 
     def make(self, prepared: Prepared) -> tuple[Mark, bool]:
         """The effect's mark, and whether the test arranged it."""
-        stored, stub = prepared.stored, None
+        stored, stub = prepared.leaving(), None
         if ruled_out := rule_out(prepared.traits, stored.withheld):
             verdict, answer = ruled_out
+        elif stored.expires == 0:
+            verdict, answer = Verdict.EXPIRED, Answer(NOT_ASKED)
         else:
             call = Call(stored.method, json.loads(bytes(stored.params)))
             for file, upload in zip(stored.files, prepared.uploads, strict=True):
-                call.files[file.name], call.filenames[file.name] = upload.data, file.filename
+                call.files[file.name], call.filenames[file.name] = upload.read(), file.filename
             self.calls.append(call)
             answer = self._answer(call, stub := self._stub_for(call))
             verdict = judge(answer, prepared.traits, resend=stored.resend)

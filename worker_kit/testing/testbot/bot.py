@@ -102,7 +102,7 @@ class _Bot(Generic[R]):
         return self._deliver(kind, [payload], wait)
 
     def advance(self, seconds: float | timedelta) -> R:
-        """Move the timers' clock, and run those that come due. `time` and `asyncio.sleep` stay real."""
+        """Move the belt's clock, and run the timers and retries that come due. `asyncio.sleep` stays real."""
         span = seconds.total_seconds() if isinstance(seconds, timedelta) else seconds
         if not span >= 0:
             raise ValueError(f"The clock only goes forward, not by {seconds}.")
@@ -165,6 +165,11 @@ class _Bot(Generic[R]):
         """What handlers raised, and the failures of calls that nobody awaited."""
         return self._belt.errors
 
+    @property
+    def retrying(self) -> list[BaseException]:
+        """For each input that waits for its next try, what its handler last raised."""
+        return [each.error for each in self._belt.postponed.values()]
+
     def called(self, method: str) -> list[Json]:
         """The parameters of each call of this method."""
         return [call.params for call in self.calls if call.method.lower() == method.lower()]
@@ -185,7 +190,11 @@ class _Bot(Generic[R]):
     def timers(self, user: int = USER, chat: int | None = None) -> dict[str, float]:
         """The seconds left of each of the lane's timers."""
         wanted, belt = self._lane(user, chat), self._belt
-        return {name: timer.due - belt.now for (lane, name), timer in belt.timers.items() if lane == wanted}
+        return {
+            name: timer.due - belt.now
+            for (lane, name), timer in belt.timers.items()
+            if lane == wanted and not timer.has_fired
+        }
 
     def _lane(self, user: int, chat: int | None) -> str:
         return lane_name(chat or user, user, self._belt.lane_mode)

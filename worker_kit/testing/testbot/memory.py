@@ -2,21 +2,23 @@
 
 import asyncio
 import contextvars
+import math
 import secrets
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from tgbelt_core.consumer.lanes import Lane, Lanes, Next, Pool
-from tgbelt_core.entries import TIMER, InputEntry
+from tgbelt_core.consumer.lanes import Lane, Lanes, Next
+from tgbelt_core.consumer.pool import Pool
+from tgbelt_core.entries import TIMER, InputEntry, id_time
 from tgbelt_core.marks import Marks
 from tgbelt_core.telegram import updates
 from worker_kit.app import Worker
 from worker_kit.runtime import albums, inputs
-from worker_kit.runtime.handling import INTERRUPTED, Ending
+from worker_kit.runtime.handling import INTERRUPTED, POSTPONED, Ending
 from worker_kit.runtime.inputs import QueuedInput
 from worker_kit.runtime.interrupts import Interrupts
 from worker_kit.runtime.router import Router
@@ -27,10 +29,27 @@ from worker_kit.testing.updates import BOT_USERNAME
 _STEP = 0.01
 
 
-class Scheduled(NamedTuple):
+@dataclass
+class Scheduled:
     due: float
     payload: bytes
     generation: str
+    has_fired: bool = False
+
+
+@dataclass
+class Unfinished:
+    """An input, with what Redis would keep of its runs."""
+
+    entry: InputEntry
+    marks: Marks = field(default_factory=Marks)
+    # Random, so that rows which an earlier test left in a database are not taken for a rerun's.
+    key: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+class Postponed(NamedTuple):
+    due: float
+    error: BaseException
 
 
 @dataclass
@@ -63,10 +82,11 @@ class MemoryBelt:
         self.surprises: list[BaseException] = []
         self.closing = False
         self._lanes: Lanes[QueuedInput] = Lanes(self._start)
-        self._pool: Pool[QueuedInput] = Pool(sys.maxsize)
+        self._pool: Pool[Lane[QueuedInput]] = Pool(sys.maxsize)
         self._interrupts = Interrupts(self.router)
-        # The unfinished inputs, by id.
-        self._entries: dict[str, InputEntry] = {}
+        self._inputs: dict[str, Unfinished] = {}
+        # The lanes that wait for their next try.
+        self.postponed: dict[Lane[QueuedInput], Postponed] = {}
         self._numbers = count()
         self._tasks: set[asyncio.Task[None]] = set()
         self._lifespan: asyncio.Task[None] | None = None
@@ -109,20 +129,22 @@ class MemoryBelt:
             update = updates.parse(body)
             lane = updates.lane_of(update, self.lane_mode)
             entries.append(InputEntry(self._next_id(), lane, update.kind, body=body))
-        self._queue(entries)
-        await (self._finished(entries) if wait else asyncio.sleep(_STEP))
+        lanes = self._queue(entries)
+        await (self._rested(lanes) if wait else asyncio.sleep(_STEP))
 
     async def advance(self, seconds: float) -> None:
         end = self.now + seconds
-        while due := [place for place, timer in self.timers.items() if timer.due <= end]:
-            lane, name = min(due, key=lambda place: self.timers[place].due)
-            timer = self.timers[lane, name]
-            self.now = timer.due
-            entry = InputEntry(
-                self._next_id(), lane, TIMER, body=timer.payload, timer=name, generation=timer.generation
-            )
-            self._queue([entry])
-            await self._finished([entry])
+        while True:
+            timers = {place: timer.due for place, timer in self.timers.items() if not timer.has_fired}
+            moments = [*timers.values(), *(each.due for each in self.postponed.values())]
+            if min(moments, default=math.inf) > end:
+                break
+            self.now = min(moments)
+            if lane := next((lane for lane, each in self.postponed.items() if each.due <= self.now), None):
+                self._lanes.wake(lane)
+                await self._rested([lane])
+            else:
+                await self._rested(self._fire(*min(timers, key=timers.__getitem__)))
         self.now = end
 
     async def wait(self, until: Callable[[], object] | None, timeout: float) -> None:
@@ -143,17 +165,30 @@ class MemoryBelt:
     def _next_id(self) -> str:
         return f"{round(1000 * self.now)}-{next(self._numbers)}"
 
-    def _queue(self, entries: list[InputEntry]) -> None:
-        for entry in entries:
-            self._entries[entry.id] = entry
-            queued = QueuedInput(entry, fresh=True)
-            queued.album = albums.group_of(entry)
-            if lane := self._lanes.add(0, inputs.queue_of(entry), queued, self._pool):
-                self._interrupts.notice(lane, entry, BOT_USERNAME)
-        self._lanes.fill(self._pool)
+    def _fire(self, lane: str, name: str) -> list[Lane[QueuedInput]]:
+        timer = self.timers[lane, name]
+        timer.has_fired = True
+        entry = InputEntry(
+            self._next_id(), lane, TIMER, body=timer.payload, timer=name, generation=timer.generation
+        )
+        return self._queue([entry])
 
-    async def _finished(self, entries: list[InputEntry]) -> None:
-        while any(entry.id in self._entries for entry in entries):
+    def _queue(self, entries: list[InputEntry]) -> list[Lane[QueuedInput]]:
+        lanes = []
+        for entry in entries:
+            self._inputs[entry.id] = Unfinished(entry)
+            queued = QueuedInput(entry, True, inputs.chat_of(entry, self.lane_mode))
+            albums.notice(queued, entry)
+            if lane := self._lanes.add(0, inputs.queue_of(entry), queued, self._pool):
+                lanes.append(lane)
+                if self._interrupts.notice(lane, entry, BOT_USERNAME):
+                    self._lanes.wake(lane)
+        self._lanes.fill(self._pool)
+        return lanes
+
+    async def _rested(self, lanes: list[Lane[QueuedInput]]) -> None:
+        """Wait until they have finished all that they have, or wait for their next try."""
+        while not all(lane.dropped or lane.parked for lane in lanes):
             ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
             for turn in ended:
                 turn.result()
@@ -164,41 +199,52 @@ class MemoryBelt:
         task.add_done_callback(self._tasks.discard)
 
     async def _turn(self, lane: Lane[QueuedInput]) -> None:
-        entry = self._entries[lane.queue[0].id]
-        if self._is_current(entry):
-            self.timers.pop((entry.lane, entry.timer), None)
-            await self._handle(lane, entry)
-        for queued in lane.taken or ():
-            del self._entries[queued.id]
-        self._lanes.end(lane, Next.DONE, keep=True)
+        head = self._inputs[lane.queue[0].id]
+        how = await self._handle(lane, head) if self._is_current(head.entry) else Next.DONE
+        if how is Next.DONE:
+            self.postponed.pop(lane, None)
+            for queued in lane.taken or ():
+                del self._inputs[queued.id]
+        self._lanes.end(lane, how, keep=True)
 
     def _is_current(self, entry: InputEntry) -> bool:
         timer = self.timers.get((entry.lane, entry.timer))
         return not entry.timer or (timer is not None and timer.generation == entry.generation)
 
-    async def _handle(self, lane: Lane[QueuedInput], entry: InputEntry) -> None:
-        # Random, so that rows which an earlier test left in a database are not taken for a rerun's.
-        key, marks = secrets.token_hex(8), Marks()
-        may_crash = True
-        while True:
-            run = MemoryRun(self, entry.lane, inputs.parse(entry), key, marks)
-            target = run.handling.route(BOT_USERNAME)
-            if run.handling.takes_album:
-                lane.taken = albums.gather(lane.queue).items
-                run.handling.set_album([self._entries[queued.id] for queued in lane.taken])
-            doomed = may_crash and target is not None and self.crashes.strike()
-            if doomed:
-                run.calls_left = self.crashes.after
-            ending = await self._watch(lane, run)
-            if ending and (not doomed or ending.result == INTERRUPTED):
-                return self._commit(entry, run, ending)
-            run.outcome.close()
-            may_crash = False
+    async def _handle(self, lane: Lane[QueuedInput], head: Unfinished) -> Next:
+        run = self._begin(lane, head)
+        if lane in self.postponed and self.now < self.postponed[lane].due:
+            if not self._is_interrupted(lane, run):
+                return Next.PARKED
+            return self._commit(head.entry, run, run.handling.finish(Ending(INTERRUPTED, [])))
 
-    async def _watch(self, lane: Lane[QueuedInput], run: MemoryRun) -> Ending | None:
+        doomed = run.handling.target is not None and self.crashes.strike()
+        if doomed:
+            run.calls_left = self.crashes.after
+        ending = await self._watch(lane, head, run)
+        if doomed and not (ending and ending.result == INTERRUPTED):
+            run.outcome.close()
+            run = self._begin(lane, head)
+            ending = await self._watch(lane, head, run)
+        assert ending is not None
+        if ending.result == POSTPONED and ending.error is not None:
+            head.marks.tries += 1
+            self.postponed[lane] = Postponed(self.now + ending.pause, ending.error)
+            return Next.AGAIN
+        return self._commit(head.entry, run, ending)
+
+    def _begin(self, lane: Lane[QueuedInput], head: Unfinished) -> MemoryRun:
+        run = MemoryRun(self, head.entry.lane, inputs.parse(head.entry), head.key, head.marks)
+        run.handling.route(BOT_USERNAME)
+        if run.handling.takes_album:
+            lane.taken = albums.gather(lane.queue).items
+            run.handling.set_album([self._inputs[queued.id].entry for queued in lane.taken])
+        return run
+
+    async def _watch(self, lane: Lane[QueuedInput], head: Unfinished, run: MemoryRun) -> Ending | None:
         """None if it crashed."""
-        handling = run.handling
-        task = run.task = asyncio.create_task(handling.run())
+        handling, age = run.handling, self.now - id_time(head.entry.id) / 1000
+        task = run.task = asyncio.create_task(handling.run(head.marks.tries, age))
         try:
             await asyncio.wait([task], timeout=_STEP)
             while not task.done():
@@ -215,7 +261,8 @@ class MemoryBelt:
     def _is_interrupted(self, lane: Lane[QueuedInput], run: MemoryRun) -> bool:
         return any(map(self._is_current, self._interrupts.of(lane, run.handling, BOT_USERNAME)))
 
-    def _commit(self, entry: InputEntry, run: MemoryRun, ending: Ending) -> None:
+    def _commit(self, entry: InputEntry, run: MemoryRun, ending: Ending) -> Next:
+        self.timers.pop((entry.lane, entry.timer), None)
         if ending.error is not None:
             self.fail(ending.error)
         for change in ending.states:
@@ -226,3 +273,4 @@ class MemoryBelt:
                 self.timers[entry.lane, name] = Scheduled(self.now + timer.after, timer.payload, entry.id)
         for effect in run.outcome.queued:
             run.make(effect)
+        return Next.DONE

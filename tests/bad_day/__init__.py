@@ -1,0 +1,1 @@
+"""Ordinary trouble, which must harm only those who cause it. See docs/chaos.md."""

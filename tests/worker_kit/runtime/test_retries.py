@@ -1,0 +1,92 @@
+"""Which failures are taken for passing ones. test_both_belts.py has what then happens."""
+
+import asyncio
+import socket
+import sqlite3
+from contextlib import closing
+
+import httpx
+import pytest
+import redis
+
+from tgbelt_cli.local.belt import free_port
+from worker_kit import Retry, Worker
+from worker_kit.runtime.retries import Policy
+from worker_kit.testing import TestBot
+
+
+def is_retried(error):
+    return Policy().pause_after(error, tries=5, age=0) is not None
+
+
+def raised(function, *args):
+    with pytest.raises(Exception) as caught:
+        function(*args)
+    return caught.value
+
+
+def test_a_refused_connection_is_known_through_each_librarys_wrapping(monkeypatch):
+    port = free_port()
+
+    async def with_httpx():
+        async with httpx.AsyncClient(trust_env=False) as client:
+            await client.get(f"http://127.0.0.1:{port}")
+
+    assert is_retried(raised(asyncio.run, with_httpx()))
+    assert is_retried(raised(redis.Redis(host="127.0.0.1", port=port, retry=None).ping))
+
+    twice = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (f"127.0.0.{n}", port)) for n in (1, 2)]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args: twice)
+    assert is_retried(raised(asyncio.run, asyncio.open_connection("database", port)))
+
+
+class OperationalError(Exception):
+    """As an ORM or a driver has."""
+
+
+def wrapped(error):
+    wrapper = OperationalError()
+    wrapper.__cause__ = error
+    return wrapper
+
+
+def test_sqlite_is_retried_only_when_it_is_locked(tmp_path):
+    with (
+        closing(sqlite3.connect(tmp_path / "db")) as one,
+        closing(sqlite3.connect(tmp_path / "db", 0)) as two,
+    ):
+        bug = raised(two.execute, "SELECT * FROM missing")
+        one.execute("BEGIN EXCLUSIVE")
+        locked = raised(two.execute, "CREATE TABLE t (x)")
+    assert [is_retried(each) for each in (locked, wrapped(locked), OperationalError())] == [True] * 3
+    assert [is_retried(each) for each in (bug, wrapped(bug), FileNotFoundError(), ValueError())] == [
+        False
+    ] * 4
+    assert is_retried(ExceptionGroup("tasks", [ValueError(), locked]))
+
+
+def test_a_test_sees_the_wait_and_the_time_runs_out_from_the_arrival():
+    app, tries = Worker(retry=lambda error: "busy" in str(error), retry_for=60), []
+
+    @app.message()
+    async def call(ctx):
+        tries.append(ctx.text)
+        raise RuntimeError("busy")
+
+    with TestBot(app, raise_errors=False) as bot:
+        bot.send("first")
+        bot.send("second")
+        bot.advance(59)
+        assert set(tries) == {"first"} and 8 <= len(tries) <= 17
+        assert [str(error) for error in bot.retrying] == ["busy"] and bot.errors == []
+        bot.advance(20)
+        assert tries.count("second") == 3
+        assert bot.retrying == [] and len(bot.errors) == 2
+
+
+@pytest.mark.parametrize(
+    "mistake", [lambda: Worker(retry="KeyError"), lambda: Worker(retry=int), lambda: Retry("soon")]
+)
+def test_a_mistake_names_its_cause(mistake):
+    with pytest.raises(TypeError, match="Give"):
+        mistake()

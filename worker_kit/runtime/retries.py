@@ -1,0 +1,95 @@
+"""Which failures of a handler may pass, and when it is tried again. The worker and TestBot both ask here.
+
+A passing trouble should not cost a user their message, and a bug should not hold their lane.
+"""
+
+import errno
+import inspect
+import random
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tgbelt_core.errors import Unavailable
+from worker_kit.errors import Retry
+
+Retryable = type[BaseException] | Iterable[type[BaseException]] | Callable[[BaseException], object]
+
+DEFAULT_SECONDS = 300.0
+# However late an input is handled. It is also all that a timeout gets, since each try may have cost money.
+FEW_TRIES = 3
+FIRST_PAUSE, LONGEST_PAUSE, SHORTEST_PAUSE = 1.0, 10.0, 0.05
+
+# What PostgreSQL says while it stops and starts, and its class of connection failures.
+_PASSING_SQLSTATES = ("57P01", "57P02", "57P03", "53300", "08")
+_NO_ROUTE = (errno.EHOSTUNREACH, errno.ENETUNREACH)
+
+
+class Policy(NamedTuple):
+    # None for the default.
+    test: Callable[[BaseException], object] | None = None
+    seconds: float = DEFAULT_SECONDS
+
+    def pause_after(self, error: BaseException, tries: int, age: float) -> float | None:
+        """The seconds until the next try, or None to fail. `tries` counts the one that has just failed."""
+        if tries >= FEW_TRIES and age >= self.seconds:
+            return None
+        chain = list(_chain(error))
+        asked = next((each for each in chain if isinstance(each, Retry)), None)
+        if asked and asked.after is not None:
+            return max(asked.after, SHORTEST_PAUSE)
+        if not asked and not self._may_pass(chain, tries):
+            return None
+        # Spread out, so that a database that is back is not met by every lane at once.
+        return min(FIRST_PAUSE * 2.0 ** min(tries - 1, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
+
+    def _may_pass(self, chain: list[BaseException], tries: int) -> bool:
+        if self.test:
+            return any(map(self.test, chain))
+        if any(map(_is_outage, chain)):
+            return True
+        return tries < FEW_TRIES and any(_is_named(each, "TimeoutError") for each in chain)
+
+
+def predicate_of(retry: Retryable) -> Callable[[BaseException], object]:
+    """Raises TypeError."""
+    if callable(retry) and not isinstance(retry, type) and not inspect.iscoroutinefunction(retry):
+        return retry
+    classes: tuple[Any, ...] = tuple(retry) if isinstance(retry, Iterable) else (retry,)
+    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in classes):
+        raise TypeError(f"retry is {retry!r}. Give exception classes, or a plain function of an exception.")
+    return lambda error: isinstance(error, classes)
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    """Libraries wrap what went wrong, often several times, and some with `from None`."""
+    seen, left = set(), [error]
+    while left:
+        if id(error := left.pop()) not in seen:
+            seen.add(id(error))
+            yield error
+            left += [each for each in (error.__cause__, error.__context__) if each is not None]
+            if isinstance(error, BaseExceptionGroup):
+                left += error.exceptions
+
+
+def _is_named(error: BaseException, name: str) -> bool:
+    """Every driver has a class of its own for these, and tgbelt imports none of them."""
+    return any(each.__name__ == name for each in type(error).__mro__)
+
+
+def _is_outage(error: BaseException) -> bool:
+    if isinstance(error, Unavailable | socket.gaierror) or _is_named(error, "ConnectionError"):
+        return True
+    if _is_named(error, "OperationalError"):
+        return _is_operational(error)
+    if isinstance(error, OSError):
+        # asyncio's words for a name with several addresses, all of which failed. It chains none of them.
+        return error.errno in _NO_ROUTE or str(error).startswith("Multiple exceptions:")
+    return str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES)
+
+
+def _is_operational(error: BaseException) -> bool:
+    """SQLite says this also of a missing table or bad syntax, and ORMs wrap that under the same name."""
+    sqlite = [each for each in _chain(error) if type(each).__module__ == "sqlite3"]
+    return not sqlite or any(word in str(each) for each in sqlite for word in ("is locked", "is busy"))
