@@ -1,5 +1,6 @@
 """No chat, user or backlog takes all of anything: handler slots, memory, Redis, permits."""
 
+import asyncio
 import sys
 
 import pytest
