@@ -10,13 +10,12 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from ingest.webhook import BODY_TIMEOUT, MAX_BODY
+from ingest.webhook import MAX_BODY
 
 # Telegram sends a few hundred bytes, and a proxy adds as much.
 MAX_HEAD = 64 << 10
-# From a connection's opening, or a later request's first byte, to the request's end. Longer than the
-# webhook's own limit on a body, so that it can say what was wrong.
-REQUEST_SECONDS = BODY_TIMEOUT + 5
+# From a connection's opening, or a later request's first byte, to the request's end.
+REQUEST_SECONDS = 10
 # Longer than Telegram and proxies keep an idle connection, so that they close it first.
 IDLE_SECONDS = 75
 

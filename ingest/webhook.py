@@ -1,6 +1,5 @@
 """The webhook. It answers 2xx only for what Redis has; Telegram sends everything else again."""
 
-import asyncio
 import hmac
 import logging
 from collections.abc import AsyncIterator
@@ -23,12 +22,11 @@ log = logging.getLogger("tgbelt")
 
 # Twice the largest update that Telegram sends.
 MAX_BODY = 1 << 20
-BODY_TIMEOUT = 10.0
 
 _STORED = Response()
 _FORBIDDEN = PlainTextResponse("The secret token is missing or wrong.", 403, {"connection": "close"})
 _TOO_LARGE = PlainTextResponse("An update is at most 1 MiB.", 413, {"connection": "close"})
-_TOO_SLOW = PlainTextResponse("The body did not arrive in time.", 408, {"connection": "close"})
+_CUT_SHORT = PlainTextResponse("The body did not arrive.", 400, {"connection": "close"})
 _NOT_STORED = PlainTextResponse("The update was not stored; send it again.", 503)
 
 
@@ -52,10 +50,9 @@ class Webhook:
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return _TOO_LARGE
         try:
-            async with asyncio.timeout(BODY_TIMEOUT):
-                body = await _read(receive)
-        except (TimeoutError, ClientDisconnect):
-            return _TOO_SLOW
+            body = await _read(receive)
+        except ClientDisconnect:
+            return _CUT_SHORT
         if len(body) > MAX_BODY:
             return _TOO_LARGE
         try:

@@ -79,7 +79,7 @@ async def test_the_ingest_serves_through_abuse_under_a_memory_cap(belt, telegram
     telegram.write(7, "meanwhile")
     await telegram.delivered()
 
-    assert {*await asyncio.gather(*slow)} <= {408, None}
+    assert {*await asyncio.gather(*slow)} == {None}
     assert len(await belt.dead()) == 3
     assert sum((await belt.backlog()).values()) == 1
     assert ingest.running

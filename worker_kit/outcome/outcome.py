@@ -16,7 +16,7 @@ from tgbelt_core.marks import Mark, Marks
 from worker_kit.errors import result_of
 from worker_kit.outcome import state
 from worker_kit.outcome.params import PLAIN, Options, Prepared, prepare
-from worker_kit.outcome.record import BY_CONTENT, ByName, Identity, Record
+from worker_kit.outcome.record import BY_CONTENT, NEVER, Identity, Record
 
 T = TypeVar("T")
 
@@ -27,17 +27,22 @@ MAX_QUEUED_BYTES = 8 << 20
 class Effect:
     """A call that will be made. Await it for the result, or leave it alone."""
 
-    __slots__ = ("_outcome", "_settled", "call", "identity", "mark", "named", "queued")
+    __slots__ = ("_identity", "_outcome", "_settled", "call", "known", "mark", "queued")
 
-    def __init__(self, outcome: "Outcome", call: Prepared, identity: str, mark: Mark | None) -> None:
+    def __init__(self, outcome: "Outcome", call: Prepared, known: Identity = NEVER) -> None:
         self._outcome = outcome
         self._settled: asyncio.Event | None = None
+        self._identity: str | None = None
         self.call = call
-        # Empty for one that a rerun always sends again.
-        self.identity = identity
-        self.mark = mark
-        self.named = False
-        self.queued = mark is None
+        self.known = known
+        self.mark: Mark | None = None
+        self.queued = True
+
+    def identify(self) -> str:
+        """Its identity in the record. Most effects leave with their outcome, and never need one."""
+        if self._identity is None:
+            self._identity = self._outcome.record.identify(self.call, self.known)
+        return self._identity
 
     def __await__(self) -> Generator[Any, None, Any]:
         return self._outcome.off_the_clock(self.result()).__await__()
@@ -111,9 +116,9 @@ class Outcome:
     ) -> Effect:
         self.check_open()
         call = prepare(method, params, options)
-        known_as = self.record.identify(call, identity)
-        effect = Effect(self, call, known_as, self.record.replay(call, known_as))
-        effect.named = isinstance(identity, ByName)
+        effect = Effect(self, call, identity)
+        if self.record.is_rerun and (mark := self.record.replay(call, effect.identify())):
+            effect.mark, effect.queued = mark, False
         if call.traits.urgent and method.lower() == "answercallbackquery":
             self.answered = True
         if effect.queued:
@@ -149,9 +154,10 @@ class Outcome:
             self._queued_bytes -= _size(leaving[-1])
         for other in leaving:
             other.queued = False
+            other.identify()
             self.unsettled[other.call.stored.n] = other
         # A stream may send on every rerun, and must not keep alive an input that kills its worker.
-        progress = bool(effect.identity) and not effect.named and not self.record.departed
+        progress = effect.known is BY_CONTENT and not self.record.departed
         self.port.send(leaving, overtakes=overtakes, progress=progress)
 
     def settle(self, n: int, mark: Mark) -> None:

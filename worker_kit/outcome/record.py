@@ -31,6 +31,7 @@ class Record:
     """An effect's identity is its fingerprint and the count of identical effects before it in the run."""
 
     def __init__(self, marks: Marks) -> None:
+        self.is_rerun = bool(marks.effects)
         self.next_number = 0
         # Whether this run has asked for something else than the earlier one did at that point.
         self.departed = False

@@ -154,7 +154,7 @@ class Handling:
         outcome = self.outcome
         if ending.result == "handled":
             for call in outcome.record.overwritten():
-                outcome.enqueue(Effect(outcome, call, "", None))
+                outcome.enqueue(Effect(outcome, call))
         if self._is_unanswered_press() and ending.result in ("handled", "noop", "failed", INTERRUPTED):
             # Or the button would spin until Telegram gave up. Nobody need hear if this is refused.
             with suppress(ValueError):  # Its id cannot be sent back.

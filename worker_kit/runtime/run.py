@@ -67,7 +67,7 @@ class Run:
             if previous and not previous.done():
                 await previous
             stored = await self._store_files(effects)
-            part = Part(stored, [effect.identity for effect in effects], overtakes, progress)
+            part = Part(stored, [effect.identify() for effect in effects], overtakes, progress)
             reply = await self._belt.committer.part(self.lane.partition, self.inputs, part)
             if isinstance(reply, Denial) and self.handling:
                 self.handling.stop(reply)

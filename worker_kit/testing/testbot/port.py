@@ -50,7 +50,7 @@ class MemoryRun:
     def make(self, effect: Effect) -> Mark:
         mark, arranged = self._belt.answers.make(effect.call)
         stored = effect.call.stored
-        self._marks.effects[stored.n], self._marks.identities[stored.n] = mark, effect.identity
+        self._marks.effects[stored.n], self._marks.identities[stored.n] = mark, effect.identify()
         if not stored.awaited:
             try:
                 result_of(mark)
