@@ -15,7 +15,7 @@ class Running:
         self._postpone = member.batcher("belt/running_postpone")
 
     def recheck(self, partition: int, entry_id: str) -> Awaitable[Marks | Denial]:
-        return self._recheck.submit((partition, entry_id), _read_marks)
+        return self._recheck.submit({"p": partition, "id": entry_id}, _read_marks)
 
     def postpone(
         self, partition: int, entry_id: str, seconds: float, reason: str

@@ -4,4 +4,4 @@
 -- Resend   safe
 -- Flags    allow-oom
 -- Uses     fence
-if fence.holds(args.p, args.id) then call("HSET", keys.marks(args.p, args.id), "blame", args.reason) end
+if not fence.denial(args.p, args.id) then call("HSET", keys.marks(args.p, args.id), "blame", args.reason) end

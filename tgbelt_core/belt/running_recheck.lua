@@ -1,6 +1,6 @@
 -- Look at the inputs of long-running handlers, in case a wake-up never came or an operator stepped in.
 --
--- Args     member, group, ops: {partition, entry id}
+-- Args     member, group, ops: {p, id}
 -- Returns  for each: its marks as a flat list, "lost" or "gone"
 -- Resend   safe
 -- Flags    allow-oom
@@ -17,6 +17,7 @@ local function recheck(p, id)
   return to_flat(recorded)
 end
 
+fence.notice_deletions()
 local replies = {}
-for i, op in ipairs(args.ops) do replies[i] = recheck(unpack(op)) end
+for i, op in ipairs(args.ops) do replies[i] = recheck(op.p, op.id) end
 return replies

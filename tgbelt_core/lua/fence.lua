@@ -16,19 +16,32 @@ function fence.holder(stream, group, id)
   return pending and pending[2]
 end
 
-function fence.holds(p, id) return fence.holder(fence.stream(p), args.group, id) == args.member end
-
 -- Clear up after an entry that an operator deleted.
 function fence.forget(p, id)
   marks.drop(args.group == "workers" and keys.marks(p, id) or keys.output_marks(p, id))
 end
 
--- The fence. Nil if the caller holds the entry; else "gone" if it is deleted, or "lost".
+-- Take the entries of args.ops that an operator has deleted off the pending lists. No entry is this idle, so
+-- nothing is claimed. That finds an XDEL with a command for each partition, and no payload is copied into Lua.
+function fence.notice_deletions()
+  local claims = {}
+  for _, op in ipairs(args.ops) do
+    -- An output that ends here is finished properly even if an operator has just deleted it.
+    if op.p and not op.last then
+      local claim = claims[op.p] or { "XCLAIM", fence.stream(op.p), args.group, args.member, fence.NEVER_IDLE }
+      for _, id in ipairs(op.ids or { op.id }) do claim[#claim + 1] = id end
+      claims[op.p] = claim
+    end
+  end
+  for _, claim in pairs(claims) do
+    claim[#claim + 1] = "JUSTID"
+    redis.pcall(unpack(claim))
+  end
+end
+
+-- The fence, after `notice_deletions`. Nil if the caller holds the entry; else "gone" if it is deleted, or "lost".
 function fence.denial(p, id)
   local stream = fence.stream(p)
-  -- No entry is this idle, so nothing is claimed; but one that was deleted leaves the pending list.
-  -- That finds an operator's XDEL without copying the payload into Lua.
-  redis.pcall("XCLAIM", stream, args.group, args.member, fence.NEVER_IDLE, id, "JUSTID")
   if fence.holder(stream, args.group, id) == args.member then return nil end
   if entry_at(stream, id) then return "lost" end
   fence.forget(p, id)
@@ -61,6 +74,7 @@ function fence.once_each(script, step)
   local is_member, last_seq, last_reply = unpack(call("HMGET", fence.me, "beat", script, script .. ":reply"))
   if not is_member then return fence.EXPELLED end
   if args.seq <= (tonumber(last_seq) or 0) then return cjson.decode(last_reply) end
+  fence.notice_deletions()
   local replies = {}
   for i, op in ipairs(args.ops) do replies[i] = step(op) end
   call("HSET", fence.me, script, args.seq, script .. ":reply", cjson.encode(replies))

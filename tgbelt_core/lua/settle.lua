@@ -97,11 +97,8 @@ local function finish_output(op, out, key, mark)
 end
 
 return function(op)
-  -- An output that ends here is finished properly even if an operator has just deleted it.
-  if not (op.last and fence.holds(op.p, op.id)) then
-    local denial = fence.denial(op.p, op.id)
-    if denial then return { denial } end
-  end
+  local denial = fence.denial(op.p, op.id)
+  if denial then return { denial } end
 
   local out, key, mark = op.out, keys.marks(op.p, op.owner), nil
   if op.status then
