@@ -165,7 +165,7 @@ class AsyncClient:
 
 def _prepare(method: str, given: dict[str, Any]) -> Prepared:
     params = dict(given)
-    options = Options(**{name: params.pop(name) for name in Options._fields if name in params})
+    options = Options(**{name: params.pop(name) for name in Options.__struct_fields__ if name in params})
     return prepare(method, params, options)
 
 

@@ -42,7 +42,7 @@ class Appender:
 
 def _op(body: bytes, mode: str) -> tuple[Any, ...]:
     try:
-        update = updates.parse(body)
+        update = updates.skim(body)
     except ValueError as error:
         log.warning("unreadable update", extra={"reason": str(error)})
         return (body, f"unreadable update: {error}")

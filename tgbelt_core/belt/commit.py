@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Mapping, Sequence
 from enum import Enum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,8 @@ from tgbelt_core.belt.timers import Timer
 from tgbelt_core.consumer.membership import Member
 from tgbelt_core.effects import StoredEffect
 from tgbelt_core.entries import Denial, InputEntry, lane_hash
+
+_id, _update_id = attrgetter("id"), attrgetter("update_id")
 
 
 class Failure(NamedTuple):
@@ -65,7 +68,7 @@ class Committer:
         self, partition: int, inputs: list[InputEntry], commit: Commit
     ) -> Awaitable[Committed | Denial]:
         op = _op(partition, inputs, commit.effects)
-        op["ids"] = [entry.id for entry in inputs]
+        op["ids"] = list(map(_id, inputs))
         op["kind"] = inputs[0].kind
         op["handler"] = commit.handler
         op["result"] = commit.result
@@ -85,11 +88,12 @@ def _op(partition: int, inputs: list[InputEntry], stored: Sequence[StoredEffect]
     op: dict[str, Any] = {
         "p": str(partition),
         "lane": inputs[0].lane,
-        "update_id": " ".join([entry.update_id for entry in inputs]),
+        "update_id": " ".join(map(_update_id, inputs)),
         "effects": effects.encode(stored),
     }
-    if blobs := [file.blob for effect in stored for file in effect.files]:
-        op["blobs"] = blobs
+    for effect in stored:
+        for file in effect.files:
+            op.setdefault("blobs", []).append(file.blob)
     return op
 
 

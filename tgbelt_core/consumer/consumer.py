@@ -7,7 +7,7 @@ the pending entry is the right to finish it, and Redis checks that on every writ
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
@@ -40,7 +40,7 @@ class Role(Protocol[_E_in, Q]):
     def arrive(self, partition: int, entry: _E_in, fresh: bool) -> None:
         """Put a new entry in its lane, with `Consumer.add`. `fresh` is as for `Queued`."""
 
-    async def turn(self, lane: Lane[Q]) -> Next:
+    def turn(self, lane: Lane[Q]) -> Awaitable[Next]:
         """Work on the lane's oldest entry."""
 
     def hear(self, message: bell.Message) -> None: ...

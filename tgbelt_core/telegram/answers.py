@@ -1,6 +1,6 @@
 """What came back from a call to the Bot API. Pure."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -13,7 +13,7 @@ LOST = -2
 FOREIGN = "not from the Bot API"
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, gc=False):
     """`body` is JSON: the result if `status` is 200, else the error as Telegram writes one."""
 
     status: int

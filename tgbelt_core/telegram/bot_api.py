@@ -20,6 +20,7 @@ from pyreqwest.request import RequestBuilder
 from tgbelt_core.effects import MAX_FILE
 from tgbelt_core.errors import ConfigError
 from tgbelt_core.telegram.answers import FOREIGN, LOST, UNSENT, Answer, config_error, refusal
+from tgbelt_core.telegram.updates import mask_surrogates
 
 DEFAULT_URL = "https://api.telegram.org"
 # Telegram may sit out 8 s of flood waits, and then as long again retrying, before it answers.
@@ -172,8 +173,7 @@ class BotApi:
     def _read(self, raw: Answer) -> Answer:
         if raw.status in (UNSENT, LOST):
             return raw
-        # msgspec refuses the half surrogate pairs that users can send. The mask keeps every position.
-        masked = raw.body.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
+        masked = mask_surrogates(raw.body)
         try:
             envelope = _decode(masked)
         except (ValueError, RecursionError):
@@ -181,7 +181,7 @@ class BotApi:
             description = f"HTTP {raw.status}, {FOREIGN}"
             if raw.status < 300:
                 return Answer(LOST, b"", description)
-            return refusal(raw.status, description)._replace(retry_after=raw.retry_after)
+            return refusal(raw.status, description, {"retry_after": raw.retry_after})
         if envelope.ok:
             result = bytes(envelope.result)
             start = masked.find(result)
@@ -196,6 +196,6 @@ class BotApi:
 
     def _scrubbed(self, answer: Answer) -> Answer:
         """A result can hold the token: a local server's file paths do, and so may a webhook's address."""
-        if self._secret not in answer.body:
-            return answer
-        return answer._replace(body=self._scrub(answer.body.decode("latin-1")).encode("latin-1"))
+        if self._secret in answer.body:
+            answer.body = self._scrub(answer.body.decode("latin-1")).encode("latin-1")
+        return answer

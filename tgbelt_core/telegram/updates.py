@@ -1,9 +1,11 @@
 """Read an update: what kind it is, whose it is, and which lane that puts it in."""
 
 import json
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 from urllib.parse import quote
+
+import msgspec
 
 Json = dict[str, Any]
 
@@ -52,7 +54,7 @@ _SENDER_BY_KIND: dict[str, list[tuple[str, ...]]] = {
 _decode = json.JSONDecoder().decode
 
 
-class Update(NamedTuple):
+class Update(msgspec.Struct, frozen=True):
     """`chat_id` and `user_id` stand in for each other when one is missing; both are 0 for a poll."""
 
     whole: Json
@@ -71,10 +73,20 @@ def unsent_kinds(handled: Iterable[str], allowed: Collection[str]) -> list[str]:
     return sorted(set(handled).difference(allowed) if allowed else _ONLY_ON_REQUEST.intersection(handled))
 
 
-def parse(body: bytes) -> Update:
+def mask_surrogates(json_text: bytes) -> bytes:
+    """Spoil the escapes that msgspec refuses when half a pair is missing. Every position is kept."""
+    return json_text.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
+
+
+def skim(body: bytes) -> Update:
+    """As `parse`, in a third of the time, for one who wants only its ids: emoji in its texts are spoiled."""
+    return parse(mask_surrogates(body), msgspec.json.decode)
+
+
+def parse(body: bytes, decode: Callable[[str], Any] = _decode) -> Update:
     """Raises ValueError, naming the cause, if `body` is no update."""
     try:
-        whole = _decode(body.decode(errors="replace"))
+        whole = decode(body.decode("utf-8", "replace"))
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     update_id = whole.get("update_id") if type(whole) is dict else None

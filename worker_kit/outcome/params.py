@@ -5,7 +5,7 @@ import json
 import os
 import time
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -21,7 +21,7 @@ MAX_PARAMS = 1 << 20
 MAX_FILES = 50
 
 
-class Options(NamedTuple):
+class Options(msgspec.Struct, frozen=True, gc=False):
     """What an author says of a call that is no parameter of it."""
 
     resend: bool | None = None
@@ -32,7 +32,7 @@ class Options(NamedTuple):
 PLAIN = Options()
 
 
-class Prepared(NamedTuple):
+class Prepared(msgspec.Struct):
     stored: StoredEffect
     traits: Traits
     # One for each of `stored.files`.

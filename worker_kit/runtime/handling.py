@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple
+
+import msgspec
 
 from tgbelt_core.belt.state import StateChange
 from tgbelt_core.entries import InputEntry
@@ -26,7 +27,7 @@ TIMED_OUT = "timed out"
 POSTPONED = "postponed"
 
 
-class Ending(NamedTuple):
+class Ending(msgspec.Struct):
     """`result` is "handled", "noop", "failed", `POSTPONED`, or the reason given to `Handling.stop`."""
 
     result: str
@@ -125,7 +126,7 @@ class Handling:
             pause = self._pause_after(ending.error, tries + 1, age + time.monotonic() - self.began)
             if pause is not None:
                 return self.finish(Ending(POSTPONED, [], ending.error, pause))
-            ending = ending._replace(states=await self._apologise(ending.error))
+            ending.states = await self._apologise(ending.error)
         return self.finish(ending)
 
     def _pause_after(self, error: Exception, tries: int, age: float) -> float | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import anyio
 from anyio.abc import TaskGroup
@@ -79,8 +79,8 @@ class _Worker:
     def waits(self) -> list[Wait]:
         return [*self._handlers.waits(), *self._queries.waits(), *self._turns.waits()]
 
-    async def turn(self, lane: Lane[QueuedInput]) -> Next:
-        return await self._turns.take(lane)
+    def turn(self, lane: Lane[QueuedInput]) -> Awaitable[Next]:
+        return self._turns.take(lane)
 
     def hear(self, message: bell.Message) -> None:
         if isinstance(message, bell.Settled):

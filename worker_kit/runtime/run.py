@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from tgbelt_core import metrics
 from tgbelt_core.belt.commit import Commit, Committed, Committer, Failure, Part
-from tgbelt_core.belt.files import Files
+from tgbelt_core.belt.files import Content, Files
 from tgbelt_core.belt.running import Running
 from tgbelt_core.belt.state import StateChange, get_state
 from tgbelt_core.consumer.consumer import Consumer, after
@@ -76,7 +76,11 @@ class Run:
 
     async def _store_files(self, effects: Collection[Effect]) -> list[StoredEffect]:
         """Gives the effects as they are to be committed."""
-        if contents := [each for effect in effects if effect.call.uploads for each in effect.call.contents()]:
+        contents: list[Content] = []
+        for effect in effects:
+            if effect.call.uploads:
+                contents += effect.call.contents()
+        if contents:
             self._blobs += [content.file.blob for content in contents]
             await self._belt.files.put(contents, self.lane.chat)
             for effect in effects:

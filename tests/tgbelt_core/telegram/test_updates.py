@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tgbelt_core.telegram.updates import KINDS, lane_of, parse
+from tgbelt_core.telegram.updates import KINDS, lane_of, parse, skim
 
 GROUP, USER, CHANNEL = {"id": -100}, {"id": 7}, {"id": -200}
 IN_GROUP = {"chat": GROUP, "from": USER}
@@ -52,7 +52,9 @@ LANES = [
 
 
 def lane(kind, payload, mode="chat-user"):
-    return lane_of(parse(json.dumps({"update_id": 42, kind: payload}).encode()), mode)
+    body = json.dumps({"update_id": 42, kind: payload}).encode()
+    assert skim(body).chat_id == parse(body).chat_id
+    return lane_of(skim(body), mode)
 
 
 @pytest.mark.parametrize(("kind", "payload", "expected"), LANES)
