@@ -141,4 +141,9 @@ async def test_nothing_waits_for_a_clock_that_has_stepped_back(belt, telegram):
         ["3 photos"],
     ]
     await belt.drained()
-    assert (await belt.status())["problems"] == []
+
+    # A member's word on what waits is as old as its last beat.
+    async def nothing_is_wrong():
+        return not (await belt.status())["problems"]
+
+    await until(nothing_is_wrong)
