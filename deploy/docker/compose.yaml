@@ -16,7 +16,8 @@ x-role: &role
   stop_grace_period: 90s
   init: true
   read_only: true
-  tmpfs: [/tmp]
+  # On disk, since uploads wait there.
+  volumes: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &logging
