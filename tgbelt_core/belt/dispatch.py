@@ -125,7 +125,7 @@ class Dispatch:
         return self._batcher.submit(op, _read_start)
 
     def settle(self, partition: int, output: OutputEntry, settlement: Settlement) -> Awaitable[Denial | None]:
-        effect, result = settlement.effect, settlement.result if output.has_waiter else b""
+        effect = settlement.effect
         op: dict[str, Any] = {
             "p": str(partition),
             "id": output.id,
@@ -135,9 +135,11 @@ class Dispatch:
             "n": str(effect.n),
             "method": effect.method,
             "status": "queued" if settlement.verdict in QUEUED else settlement.verdict,
-            "detail": settlement.detail,
-            "result": result,
         }
+        if settlement.detail:
+            op["detail"] = settlement.detail
+        if output.has_waiter:
+            op["result"] = settlement.result
         if effect.files:
             op["blobs"] = [file.blob for file in effect.files]
         if settlement.in_doubt:
@@ -149,7 +151,7 @@ class Dispatch:
             op.update(chat=settlement.scope, counted=settlement.counted)
         if settlement.moved_to:
             op.update(chat=settlement.scope, moved=str(settlement.moved_to))
-        return self._batcher.submit(op, _read_settle, len(result) + len(settlement.dead or b""))
+        return self._batcher.submit(op, _read_settle, len(op.get("result", b"")) + len(settlement.dead or b""))
 
     def finish(self, partition: int, output: OutputEntry) -> Awaitable[Denial | None]:
         """End an output that has no effect left to send."""

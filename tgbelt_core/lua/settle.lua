@@ -2,8 +2,8 @@
 -- outcome is closed and no part of it is open.
 --
 -- op       p, id, owner (of its marks), out (its fields but the effects), last,
---          n, status, method, detail, result: absent for a noop; status "queued" means it will be sent again,
---          doubt, blobs, dead (the effect as JSON, to keep as a dead letter), dead_room (for their files),
+--          n, status, method: absent for a noop; status "queued" means it will be sent again,
+--          detail, result (if it has a waiter), doubt, blobs, dead (the effect as JSON, to keep as a dead letter), dead_room (for their files),
 --          chat, pause (a scope), pause_ms, counted (against message limits), moved (the chat's new id)
 -- Returns  {"marked"}, {"lost"} or {"gone"}
 -- Uses     fence, marks, history, pacing, pauses, files, clock
@@ -14,7 +14,7 @@ local function count_for_broadcast(op, out)
   if op.status == "done" or op.status == "already" then
     call("HINCRBY", keys.broadcast(out.broadcast), "sent", 1)
   elseif op.status ~= "cancelled" then
-    call("HSET", keys.unreached(out.broadcast), out.lane:match("[^:]*$"), op.detail ~= "" and op.detail or op.status)
+    call("HSET", keys.unreached(out.broadcast), out.lane:match("[^:]*$"), op.detail or op.status)
   end
 end
 
@@ -102,13 +102,13 @@ return function(op)
 
   local out, key, mark = op.out, keys.marks(op.p, op.owner), nil
   if op.status then
-    mark = op.status .. " " .. op.method .. (op.detail ~= "" and " " .. op.detail or "")
+    mark = op.status .. " " .. op.method .. (op.detail and " " .. op.detail or "")
     if op.doubt then
       call("HINCRBY", key, "doubts:" .. op.n, 1)
       call("HSETNX", key, "doubted:" .. op.n, clock.now())
       call("HINCRBY", keys.counts, "in_doubt", 1)
     end
-    if op.pause then pauses.set(op.pause, op.pause_ms, op.method .. ": " .. op.detail) end
+    if op.pause then pauses.set(op.pause, op.pause_ms, op.method .. ": " .. (op.detail or "")) end
     if op.pause and op.counted then pacing.note_flood(op.chat) end
     if op.moved then call("HSET", keys.migrated, op.chat, op.moved) end
     if op.status ~= "queued" then end_effect(op, out, key, mark) end
