@@ -23,7 +23,7 @@ from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.scopes import chat_scope, client_lane
 from worker_kit.errors import InDoubt, result_of
-from worker_kit.outcome.params import Options, Prepared, prepare
+from worker_kit.outcome.params import Prepared, prepare, take_options
 
 T = TypeVar("T")
 
@@ -165,7 +165,7 @@ class AsyncClient:
 
 def _prepare(method: str, given: dict[str, Any]) -> Prepared:
     params = dict(given)
-    options = Options(**{name: params.pop(name) for name in Options.__struct_fields__ if name in params})
+    options = take_options(params)
     return prepare(method, params, options)
 
 

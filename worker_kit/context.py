@@ -6,7 +6,7 @@ from typing import Any
 from tgbelt_core.belt.timers import Timer
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.updates import Json, Update
-from worker_kit.outcome import timers
+from worker_kit.outcome import replies, timers
 from worker_kit.outcome.outcome import Effect, Outcome
 from worker_kit.outcome.params import Options
 from worker_kit.outcome.record import NEVER
@@ -98,28 +98,11 @@ class Context:
 
     def reply(self, text: str, **params: Any) -> Effect:
         """Send a message to the same chat and topic."""
-        return self.call("sendMessage", **{**self._address(), "text": text, **params})
+        return replies.reply(self._outcome, self._origin, text, params)
 
     def edit(self, text: str | None = None, **params: Any) -> Effect:
         """Change the pressed message, or the one of `message_id`. With no text, only its buttons."""
-        method, target = "editMessageText", self._address()
-        target = {name: target[name] for name in ("chat_id", "business_connection_id") if name in target}
-        if "message_id" not in params:
-            if self._origin.kind != "callback_query":
-                raise TypeError("No button was pressed, so ctx.edit needs a message_id.")
-            message = self.data.get("message")
-            if message is None:
-                target = {"inline_message_id": self.data.get("inline_message_id")}
-            else:
-                target["message_id"] = message["message_id"]
-                # A message too old to be shown to the bot has date 0, and tells nothing.
-                if "text" not in message and message.get("date"):
-                    method = "editMessageCaption"
-        if text is None:
-            return self.call("editMessageReplyMarkup", **target | params)
-        return self.call(
-            method, **{**target, "text" if method == "editMessageText" else "caption": text, **params}
-        )
+        return replies.edit(self._outcome, self._origin, text, params)
 
     def answer(self, text: str | None = None, **params: Any) -> Effect:
         """Answer the press, or the inline, shipping or pre-checkout query. It leaves at once."""
@@ -135,7 +118,7 @@ class Context:
                 "A stream's final text always lands in its place, so it takes no overtake or expires."
             )
         self._streams += 1
-        return Stream(self._outcome, f"stream{self._streams}", self._address() | params)
+        return Stream(self._outcome, f"stream{self._streams}", replies.address(self._origin) | params)
 
     async def download(self, file_id: str) -> bytes:
         """The contents of a file that Telegram has. Raises TelegramError."""
@@ -156,17 +139,3 @@ class Context:
         if not isinstance(name, str) or not 0 < len(name) <= MAX_TIMER_NAME or not name.isprintable():
             raise ValueError(f"A timer's name is 1 to {MAX_TIMER_NAME} printable characters, not {name!r}.")
         self._outcome.timers[name] = timer
-
-    def _address(self) -> Json:
-        place = self._origin.place
-        if not self.chat_id or "guest_query_id" in place:
-            # A guest message's chat id may be that of another chat, which the reply would then reach.
-            raise TypeError(f"This {self._origin.kind} has no chat that the bot can write to. Use ctx.call.")
-        address: Json = {"chat_id": self.chat_id}
-        if place.get("is_topic_message"):
-            address["message_thread_id"] = place.get("message_thread_id")
-        if "business_connection_id" in place:
-            address["business_connection_id"] = place["business_connection_id"]
-        if "direct_messages_topic" in place:
-            address["direct_messages_topic_id"] = place["direct_messages_topic"].get("topic_id")
-        return address

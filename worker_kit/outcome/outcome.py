@@ -8,7 +8,9 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Generator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol
+
+from typing_extensions import TypeVar
 
 from tgbelt_core.belt.state import StateChange
 from tgbelt_core.belt.timers import Timer
@@ -19,12 +21,13 @@ from worker_kit.outcome.params import PLAIN, Options, Prepared, prepare
 from worker_kit.outcome.record import BY_CONTENT, NEVER, Identity, Record
 
 T = TypeVar("T")
+Result = TypeVar("Result", covariant=True, default=Any)
 
 # Of parameters that have not left yet: one script writes them all, and Redis does nothing else meanwhile.
 MAX_QUEUED_BYTES = 8 << 20
 
 
-class Effect:
+class Effect(Generic[Result]):
     """A call that will be made. Await it for the result, or leave it alone."""
 
     __slots__ = ("_identity", "_outcome", "_settled", "call", "known", "mark", "queued")
@@ -44,7 +47,7 @@ class Effect:
             self._identity = self._outcome.record.identify(self.call, self.known)
         return self._identity
 
-    def __await__(self) -> Generator[Any, None, Any]:
+    def __await__(self) -> Generator[Any, None, Result]:
         return self._outcome.off_the_clock(self.result()).__await__()
 
     async def settled(self) -> Mark:

@@ -32,6 +32,11 @@ class Options(msgspec.Struct, frozen=True, gc=False):
 PLAIN = Options()
 
 
+def take_options(params: dict[str, Any]) -> Options:
+    """Take them out of the keywords that an author gave."""
+    return Options(params.pop("resend", None), params.pop("overtake", False), params.pop("expires", None))
+
+
 class Prepared(msgspec.Struct):
     stored: StoredEffect
     traits: Traits

@@ -1,0 +1,1 @@
+"""Formatted text: parsed once into text and entities, by Telegram's rules. Pure."""
