@@ -151,7 +151,9 @@ class Dispatch:
             op.update(chat=settlement.scope, counted=settlement.counted)
         if settlement.moved_to:
             op.update(chat=settlement.scope, moved=str(settlement.moved_to))
-        return self._batcher.submit(op, _read_settle, len(op.get("result", b"")) + len(settlement.dead or b""))
+        return self._batcher.submit(
+            op, _read_settle, len(op.get("result", b"")) + len(settlement.dead or b"")
+        )
 
     def finish(self, partition: int, output: OutputEntry) -> Awaitable[Denial | None]:
         """End an output that has no effect left to send."""

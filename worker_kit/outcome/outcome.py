@@ -128,8 +128,9 @@ class Outcome:
                 )
             self.enqueue(effect)
             if call.traits.lifetime or call.overtakes:
-                # Not this instant, so that an `await` on the same line is known when it leaves.
-                asyncio.get_running_loop().call_soon(self.flush, effect)
+                # Two steps later, so that an `await` is known by then, also in a task that `gather` makes.
+                loop = asyncio.get_running_loop()
+                loop.call_soon(loop.call_soon, self.flush, effect)
         return effect
 
     def enqueue(self, effect: Effect) -> None:

@@ -86,7 +86,8 @@ def prepare(method: str, params: dict[str, Any], options: Options = PLAIN) -> Pr
             f"{method}: Telegram takes up to 1 MiB of parameters and {MAX_FILES} files in a call."
         )
     attached = [File(f"file{i}", each.filename, files.new_id(), each.size) for i, each in enumerate(uploads)]
-    stored = StoredEffect(0, method, msgspec.Raw(encoded), resend=options.resend, files=attached)
+    resend = None if options.resend is None else bool(options.resend)
+    stored = StoredEffect(0, method, msgspec.Raw(encoded), resend=resend, files=attached)
     deadline = None
     if options.expires is not None:
         deadline = time.monotonic() + seconds_in(options.expires, f"{method}: `expires`")

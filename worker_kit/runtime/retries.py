@@ -6,6 +6,7 @@ A passing trouble should not cost a user their message, and a bug should not hol
 import errno
 import inspect
 import random
+import re
 import socket
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -16,12 +17,18 @@ from worker_kit.errors import Retry
 Retryable = type[BaseException] | Iterable[type[BaseException]] | Callable[[BaseException], object]
 
 DEFAULT_SECONDS = 300.0
-# However late an input is handled. It is also all that a timeout gets, since each try may have cost money.
+# However late an input is handled. It is also all that a call cut short gets: each may have cost money.
 FEW_TRIES = 3
 FIRST_PAUSE, LONGEST_PAUSE, SHORTEST_PAUSE = 1.0, 10.0, 0.05
 
-# What PostgreSQL says while it stops and starts, and its class of connection failures.
-_PASSING_SQLSTATES = ("57P01", "57P02", "57P03", "53300", "08")
+# SQLSTATEs: the class of connection failures; a deadlock or a serialisation failure; and what PostgreSQL
+# says while it stops and starts, or has no connection or lock to give.
+_PASSING_STATES = ("08", "40001", "40P01", "57P01", "57P02", "57P03", "53300", "55P03")
+_STATEMENT_TIMEOUT = "57014"
+# HTTP clients' names for an answer that did not come, or not whole.
+_CUT_SHORT = ("TimeoutError", "RemoteProtocolError", "ServerDisconnectedError", "ClientPayloadError")
+# What some drivers say of a connection that was lost between two statements.
+_CLOSED = re.compile("connection (is|already) closed")
 _NO_ROUTE = (errno.EHOSTUNREACH, errno.ENETUNREACH)
 
 
@@ -48,7 +55,7 @@ class Policy(NamedTuple):
             return any(map(self.test, chain))
         if any(map(_is_outage, chain)):
             return True
-        return tries < FEW_TRIES and any(_is_named(each, "TimeoutError") for each in chain)
+        return tries < FEW_TRIES and any(map(_was_cut_short, chain))
 
 
 def predicate_of(retry: Retryable) -> Callable[[BaseException], object]:
@@ -73,23 +80,41 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
                 left += error.exceptions
 
 
-def _is_named(error: BaseException, name: str) -> bool:
+def _is_named(error: BaseException, *names: str) -> bool:
     """Every driver has a class of its own for these, and tgbelt imports none of them."""
-    return any(each.__name__ == name for each in type(error).__mro__)
+    return any(each.__name__ in names for each in type(error).__mro__)
 
 
 def _is_outage(error: BaseException) -> bool:
     if isinstance(error, Unavailable | socket.gaierror) or _is_named(error, "ConnectionError"):
         return True
+    if state := _sqlstate(error):
+        return state.startswith(_PASSING_STATES)
+    if _is_named(error, "InterfaceError"):
+        return bool(_CLOSED.search(str(error)))
     if _is_named(error, "OperationalError"):
         return _is_operational(error)
     if isinstance(error, OSError):
         # asyncio's words for a name with several addresses, all of which failed. It chains none of them.
         return error.errno in _NO_ROUTE or str(error).startswith("Multiple exceptions:")
-    return str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES)
+    return False
+
+
+def _was_cut_short(error: BaseException) -> bool:
+    # asyncpg's pool takes a lost connection back, and then says what it says of a bug.
+    was_taken_back = _is_named(error, "InterfaceError") and "released back to the pool" in str(error)
+    return was_taken_back or _is_named(error, *_CUT_SHORT) or _sqlstate(error) == _STATEMENT_TIMEOUT
+
+
+def _sqlstate(error: BaseException) -> str:
+    """The server's own verdict, which drivers sort into classes differently. HY000 says nothing."""
+    state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+    return state if isinstance(state, str) and state != "HY000" else ""
 
 
 def _is_operational(error: BaseException) -> bool:
-    """SQLite says this also of a missing table or bad syntax, and ORMs wrap that under the same name."""
+    """Drivers say this also of bugs, such as SQLite of a missing table, and ORMs wrap that under one name."""
+    if any(map(_sqlstate, _chain(error))):
+        return False
     sqlite = [each for each in _chain(error) if type(each).__module__ == "sqlite3"]
     return not sqlite or any(word in str(each) for each in sqlite for word in ("is locked", "is busy"))

@@ -5,6 +5,7 @@ import socket
 import sqlite3
 from contextlib import closing
 
+import aiohttp
 import httpx
 import pytest
 import redis
@@ -63,6 +64,53 @@ def test_sqlite_is_retried_only_when_it_is_locked(tmp_path):
         False
     ] * 4
     assert is_retried(ExceptionGroup("tasks", [ValueError(), locked]))
+
+
+def said(state, kind=OperationalError):
+    error = kind()
+    error.sqlstate = state
+    return error
+
+
+@pytest.mark.parametrize("kind", [OperationalError, Exception])
+def test_a_sqlstate_decides_whatever_class_the_driver_gives_it(kind):
+    for state, passes in {
+        "08006": True,
+        "57P01": True,
+        "40P01": True,
+        "54000": False,
+        "55000": False,
+    }.items():
+        assert is_retried(said(state, kind)) is is_retried(wrapped(said(state, kind))) is passes
+    assert is_retried(said("HY000"))
+
+
+def test_a_connection_lost_between_two_statements_is_retried():
+    class InterfaceError(Exception):
+        pass
+
+    assert is_retried(
+        InterfaceError("cannot call Transaction.__aexit__(): the underlying connection is closed")
+    )
+    assert not is_retried(InterfaceError("the server expects 2 arguments for this query, 1 was passed"))
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf"])
+async def test_an_answer_that_breaks_off_gets_three_tries(answer, anyio_backend):
+    async def hang_up(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(answer)
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with httpx.AsyncClient(trust_env=False) as one, aiohttp.ClientSession() as two:
+            with pytest.raises(httpx.HTTPError) as first:
+                await one.post(url)
+            with pytest.raises(aiohttp.ClientError) as second:
+                await (await two.post(url)).read()
+    for error in (first.value, second.value, wrapped(said("57014"))):
+        assert [Policy().pause_after(error, tries, age=0) is None for tries in (2, 3)] == [False, True]
 
 
 def test_a_test_sees_the_wait_and_the_time_runs_out_from_the_arrival():
