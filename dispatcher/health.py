@@ -22,6 +22,7 @@ from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import traits_of
 from tgbelt_core.telegram.verdicts import AMBIGUOUS_WAITS, Verdict, judge
 from tgbelt_core.waits import Wait
+from tgbelt_core.words import counted
 
 log = logging.getLogger("tgbelt")
 
@@ -88,6 +89,10 @@ class Health:
             self._asking.discard(result)
 
     def waits(self) -> Iterator[Wait]:
+        if self._in_flight and not self.sending.is_set():
+            yield Wait(
+                "silence", f"{counted(self._in_flight, 'call')} from before the halt must end or time out"
+            )
         seconds = self._tests_paused_until - time.monotonic()
         if self._after_a_pass and seconds > 0:
             yield Wait(

@@ -7,6 +7,7 @@ finds is a call in doubt. Whatever has to wait is parked, and so can be handed o
 import random
 import time
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from dispatcher.doubts import Doubts
 from dispatcher.health import Health
@@ -37,6 +38,7 @@ from tgbelt_core.telegram.bot_api import BotApi
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.verdicts import QUEUED, Verdict, is_unknown_path, judge, rule_out
 from tgbelt_core.waits import Wait
+from tgbelt_core.words import counted
 
 ANSWER_CALLS = 32
 FILE_CALLS = 4
@@ -60,6 +62,8 @@ class Turns:
         self._doubts = Doubts(consumer, self.health)
         self._dispatch = Dispatch(consumer.member, rates, lambda: self.calls.running)
         self._sender = Sender(api, consumer.member, self.files)
+        # The lanes whose call was turned away or never left, with what was said.
+        self._backing_off: WeakKeyDictionary[Lane[QueuedOutput], str] = WeakKeyDictionary()
 
     def first_pool(self, output: OutputEntry) -> Pool[Lane[QueuedOutput]]:
         """Most that overtake are answers, which must not queue even once behind other calls."""
@@ -69,9 +73,14 @@ class Turns:
         for pool in self._pools:
             yield from pool.waits()
         yield from (*self.pacing.waits(), *self._doubts.waits(), *self.health.waits())
+        reasons = [reason for lane, reason in self._backing_off.items() if not lane.dropped]
+        if reasons and self.health.sending.is_set():
+            yield Wait("backoff", f"{counted(len(reasons), 'call')} will be tried again after: {reasons[-1]}")
 
     async def take(self, lane: Lane[QueuedOutput], job: Job) -> Next:
         self._doubts.forget(lane)
+        if self._backing_off:
+            self._backing_off.pop(lane, None)
         try:
             request = Request(job) if job.index < len(job.effects) else None
         except ValueError as error:
@@ -158,19 +167,20 @@ class Turns:
         if denial or settlement.last:
             return after(denial)
         if verdict in QUEUED:
-            return self._try_later(lane, job, verdict)
+            return self._try_later(lane, job, verdict, settlement.detail)
         job.advance()
         # Or the effect after a file would wait behind other lanes' files just to leave their pool.
         lane.pool = lane.home
         return Next.AGAIN
 
-    def _try_later(self, lane: Lane[QueuedOutput], job: Job, verdict: Verdict) -> Next:
+    def _try_later(self, lane: Lane[QueuedOutput], job: Job, verdict: Verdict, said: str) -> Next:
         job.gates_passed, job.was_sent = 0, True
         if verdict in (Verdict.WAIT, Verdict.MIGRATED, Verdict.RESEND):
             # Its next start says what it waits for.
             return Next.AGAIN
         backoff = min(0.1 * 2 ** min(job.tries, 10), LONGEST_BACKOFF)
         job.tries += 1
+        self._backing_off[lane] = said
         return self._consumer.park(lane, backoff * random.uniform(0.5, 1))
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from tgbelt_core.errors import ConfigError, NoBelt, Unavailable
+from tgbelt_core.errors import ConfigError, EarlierRelease, NoBelt, Unavailable
 
 # In the order that help lists them.
 _COMMANDS = {
@@ -94,7 +94,7 @@ def _explain(error: Exception) -> str | None:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     refused = isinstance(error, ResponseError) and "user_script" not in str(error)
-    if isinstance(error, NoBelt):
+    if isinstance(error, NoBelt | EarlierRelease):
         return str(error)
     if refused or isinstance(error, Unavailable):
         return f"{str(error).rstrip('.')}. Check the server and TGBELT_REDIS_URL."

@@ -19,3 +19,7 @@ class NoBelt(Unavailable):
 
 class Expelled(Exception):
     """This process was silent for too long, and its entries now belong to others."""
+
+
+class EarlierRelease(Unavailable):
+    """The belt's format cannot be raised while a process runs that would misread it."""

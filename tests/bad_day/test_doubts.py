@@ -162,3 +162,14 @@ async def test_a_send_that_names_a_file_gets_the_long_timeout(belt, telegram):
     hold.release()
     await belt.drained()
     assert await has_doubts(belt, 1)
+
+
+async def test_status_names_a_call_that_is_turned_away_and_calls_that_outlast_a_halt(belt, telegram):
+    await belt.start(BOT)
+    telegram.fail(Refusal(401, "Unauthorized"), "sendMessage", chat_id=1, times=None)
+    telegram.write(1, "a")
+    await belt.status_says("1 call will be tried again after: Unauthorized")
+    telegram.fail(Hold(), "sendMessage", chat_id=2)
+    telegram.fail(Hold(), "getMyCommands", times=None)
+    telegram.write(2, "b")
+    assert "1 call from before the halt" in await belt.status_says("must end or time out")

@@ -286,6 +286,21 @@ async def test_an_interrupt_ends_the_wait_for_a_try_and_a_query_gets_none(bot):
     assert await bot.failures() == ["Retry"]
 
 
+@app.command("gather")
+async def gather(ctx):
+    ctx.reply("a number will do", resend=0)
+    dice = ctx.call("sendDice", chat_id=ctx.chat_id, overtake=True)
+    (refusal,) = await asyncio.gather(dice, return_exceptions=True)
+    ctx.reply(type(refusal).__name__)
+
+
+async def test_a_refusal_that_gather_takes_is_no_failure(bot):
+    bot.refuse("sendDice", 400, "Bad Request: not today")
+    await bot.write("/gather")
+    await bot.finished()
+    assert (bot.texts(), await bot.failures()) == (["a number will do", "TelegramError"], [])
+
+
 @app.command("options")
 async def options(ctx):
     ctx.reply("first", expires=600)
@@ -307,18 +322,3 @@ async def test_an_effect_can_overtake_and_can_expire(bot):
 @app.message()
 async def echo(ctx):
     ctx.reply(ctx.text)
-
-
-@app.command("gather")
-async def gather(ctx):
-    ctx.reply("a number will do", resend=0)
-    dice = ctx.call("sendDice", chat_id=ctx.chat_id, overtake=True)
-    (refusal,) = await asyncio.gather(dice, return_exceptions=True)
-    ctx.reply(type(refusal).__name__)
-
-
-async def test_a_refusal_that_gather_takes_is_no_failure(bot):
-    bot.refuse("sendDice", 400, "Bad Request: not today")
-    await bot.write("/gather")
-    await bot.finished()
-    assert (bot.texts(), await bot.failures()) == (["a number will do", "TelegramError"], [])

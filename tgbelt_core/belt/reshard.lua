@@ -25,9 +25,10 @@ end
 call("HSET", keys.meta, "partitions", args.partitions)
 for p = args.partitions, before - 1 do
   call("UNLINK", keys.inputs(p), keys.outputs(p))
-  -- Until the next beat takes its lease, a reader would make the stream again. A new version stops its read.
+  -- Its reader would make the stream again. A new version stops that read.
   for _, group in ipairs({ "workers", "dispatchers" }) do
     local reader = call("HGET", keys.leases(group), p)
+    call("HDEL", keys.leases(group), p)
     if reader and call("HDEL", keys.member(reader), "epoch:" .. p) == 1 then
       call("HINCRBY", keys.member(reader), "version", 1)
     end

@@ -10,7 +10,7 @@ import msgpack
 from redis import exceptions
 
 from tgbelt_core import keys
-from tgbelt_core.errors import ConfigError, NoBelt, Unavailable
+from tgbelt_core.errors import ConfigError, EarlierRelease, NoBelt, Unavailable
 from tgbelt_core.redis import scripts
 from tgbelt_core.redis.link import TIMEOUT, Command, Link
 from tgbelt_core.redis.replies import decoded, text
@@ -183,11 +183,11 @@ class Store:
         return meta
 
     async def upgrade(self) -> None:
-        """Raise the belt's format to ours. Raises `Unavailable` while a process would misread it."""
+        """Raise the belt's format to ours. Raises `EarlierRelease` while a process would misread it."""
         if older := await self.run("redis/upgrade", {"format": FORMAT}):
-            raise Unavailable(
+            raise EarlierRelease(
                 f"{text(older)} is of an earlier release, and would misread format {FORMAT}. "
-                "Stop that release's workers and dispatchers"
+                "Stop that release's workers and dispatchers."
             )
         if self._meta:
             self._meta = replace(self._meta, format=FORMAT)

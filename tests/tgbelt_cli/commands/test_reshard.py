@@ -3,6 +3,9 @@ from itertools import count
 
 from tests.bots.gates import open_gate, reached
 from tests.harness import until
+from tgbelt_core.belt.reshard import reshard
+from tgbelt_core.redis.store import Store
+from tgbelt_core.settings import Settings
 from worker_kit import AsyncClient
 from worker_kit.testing import Flood
 
@@ -100,3 +103,18 @@ async def test_a_reshard_holds_clients_off_but_not_a_handlers_own(belt, telegram
     assert await reshard.wait() == 0
     await belt.drained()
     assert [call.params["text"] for call in telegram.executed()] == ["from a handler", "from outside"]
+
+
+async def test_partitions_that_go_and_come_back_between_two_beats_are_read(belt, telegram):
+    await belt.start(BOT)
+
+    async def go_on():
+        pass
+
+    async with Store(Settings(redis_url=belt.server.url)) as store:
+        for partitions in (5, 16):
+            assert await reshard(store, partitions, 60, go_on) == 0
+    for user in USERS:
+        telegram.write(user, "/count 1")
+    await belt.drained()
+    assert [telegram.texts(user) for user in USERS] == [["1=1"]] * len(USERS)
