@@ -1,0 +1,1 @@
+"""Generate the table of the Bot API, and the types that authors use. Run `make types`."""
