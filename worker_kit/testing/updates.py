@@ -17,13 +17,19 @@ def bot() -> Json:
 
 
 def user(user_id: int) -> Json:
-    return {"id": user_id, "is_bot": False, "first_name": f"User {user_id}", "language_code": "en"}
+    names = {"first_name": f"User {user_id}", "username": f"user{user_id}"}
+    return {"id": user_id, "is_bot": False, **names, "language_code": "en"}
 
 
 def chat(chat_id: int) -> Json:
     """A private chat for a positive id, else a group; ids that begin with -100 are supergroups."""
     if chat_id > 0:
-        return {"id": chat_id, "type": "private", "first_name": f"User {chat_id}"}
+        return {
+            "id": chat_id,
+            "type": "private",
+            "first_name": f"User {chat_id}",
+            "username": f"user{chat_id}",
+        }
     kind = "supergroup" if str(chat_id).startswith("-100") else "group"
     return {"id": chat_id, "type": kind, "title": f"Group {-chat_id}"}
 
@@ -33,10 +39,15 @@ def message(message_id: int, sender: Json, chat_id: int, text: str | None = None
     built = {"message_id": message_id, "from": sender, "chat": chat(chat_id), "date": int(time.time())}
     if text is not None:
         built["text"] = text
-    for name, content in (("entities", text), ("caption_entities", fields.get("caption"))):
-        if content and (entities := _commands(content)):
-            built[name] = entities
-    return built | fields
+    return marked(built | fields)
+
+
+def marked(message: Json) -> Json:
+    """The message with the entities that Telegram finds by itself, unless it has some."""
+    for name, source in (("entities", "text"), ("caption_entities", "caption")):
+        if name not in message and message.get(source) and (entities := _commands(message[source])):
+            message = message | {name: entities}
+    return message
 
 
 def press(query_id: str, user_id: int, data: str, pressed: Json) -> Json:

@@ -12,6 +12,8 @@ from worker_kit.testing.model.chats import Chats, number
 from worker_kit.testing.model.faults import bad_request
 from worker_kit.testing.model.files import MEDIA, Files
 from worker_kit.testing.model.limits import Limits, Meter
+from worker_kit.testing.model.members import Members
+from worker_kit.testing.model.users import Users
 from worker_kit.testing.updates import Json
 
 _SECONDS_TO_ANSWER = {
@@ -33,6 +35,8 @@ class Api:
         self.limits = limits
         self.chats = Chats()
         self.files = Files()
+        self.members = Members(self.chats)
+        self.users = Users(self.chats, self.members, self.files)
         self._meter = Meter()
         self._albums = count(1)
         self._deadlines: dict[tuple[str, str], float] = {}
@@ -49,6 +53,7 @@ class Api:
             "getmycommands": lambda call: [],
             "getme": lambda call: updates.bot(),
             "sendmediagroup": self._send_album,
+            **self.members.methods,
         }
 
     def execute(self, call: Call) -> Any:
@@ -57,12 +62,6 @@ class Api:
             return self._method(call.method.lower())(call)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise bad_request(f"can't parse the parameters: {error!r}") from error
-
-    def notice(self, kind: str, payload: Json) -> None:
-        """Put the message of a ready-made update in its chat."""
-        match kind, payload:
-            case "message" | "edited_message" | "channel_post", {"message_id": int(), "chat": {"id": int()}}:
-                self.chats.keep(payload)
 
     def open_query(self, kind: str, payload: Json, seconds: float | None = None) -> None:
         """Start the time for answering this update, if it is a query."""

@@ -20,6 +20,8 @@ class Call:
     status: int | None = None
     """None until the answer is decided, and for good if the connection is dropped."""
     description: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    """What Telegram lets pass in silence though the author cannot have meant it, such as an unknown name."""
     executed: bool = False
     """Whether it took effect, whatever the caller was told."""
     result: Any = field(default=None, repr=False)

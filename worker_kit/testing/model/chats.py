@@ -7,7 +7,10 @@ from zlib import crc32
 
 from worker_kit.testing import updates
 from worker_kit.testing.model.faults import Refusal, bad_request
+from worker_kit.testing.model.values import pick
 from worker_kit.testing.updates import Json
+
+_IN_MESSAGES = ("type", "title", "username", "first_name", "last_name", "is_forum")
 
 
 class Chats:
@@ -17,7 +20,27 @@ class Chats:
         self.messages: defaultdict[int, dict[int, Json]] = defaultdict(dict)
         self.blocked: set[int] = set()
         self.migrated: dict[int, int] = {}
+        # What is known of a chat beyond its id, as fields of ChatFullInfo.
+        self.details: defaultdict[int, Json] = defaultdict(dict)
+        # By chat and message id: those sent with a keyboard that is not inline.
+        self.frozen: set[tuple[int, int]] = set()
+        self._absences: dict[int, str] = {}
         self._last_ids: defaultdict[int, int] = defaultdict(int)
+        self._last_ephemeral_ids: defaultdict[int, int] = defaultdict(int)
+
+    def describe(self, chat_id: int) -> Json:
+        """The Chat, as messages show it."""
+        return updates.chat(chat_id) | pick(self.details.get(chat_id, {}), *_IN_MESSAGES)
+
+    def kind(self, chat_id: int) -> str:
+        return str(self.describe(chat_id)["type"])
+
+    def set_standing(self, chat_id: int, status: str) -> None:
+        """Note whether the bot is a member of a group, was kicked, or has left."""
+        if status == "member":
+            self._absences.pop(chat_id, None)
+        else:
+            self._absences[chat_id] = "was kicked from" if status == "kicked" else "is not a member of"
 
     def reach(self, given: int | str | None) -> int:
         """The id of a chat that the bot may write to. Every id and `@name` exists."""
@@ -28,6 +51,8 @@ class Chats:
         if chat_id in self.blocked:
             reason = "blocked by the user" if chat_id > 0 else "kicked from the group chat"
             raise Refusal(403, f"Forbidden: bot was {reason}")
+        if chat_id in self._absences:
+            raise Refusal(403, f"Forbidden: bot {self._absences[chat_id]} the {self.kind(chat_id)} chat")
         if chat_id in self.migrated:
             raise Refusal(
                 400,
@@ -37,19 +62,47 @@ class Chats:
         return chat_id
 
     def post(self, sender: Json, chat_id: int, text: str | None, fields: Json) -> Json:
-        return self.keep(updates.message(self._last_ids[chat_id] + 1, sender, chat_id, text, **fields))
+        """With a `receiver_user` among the fields, the message is ephemeral."""
+        message_id = self._last_ids[chat_id] + 1
+        if "receiver_user" in fields:
+            message_id, fields = 0, {"ephemeral_message_id": self._last_ephemeral_ids[chat_id] + 1} | fields
+        if chat_id in self.details:
+            fields = {"chat": self.describe(chat_id)} | fields
+        return self.keep(updates.message(message_id, sender, chat_id, text, **fields))
 
     def keep(self, message: Json) -> Json:
-        chat_id, message_id = message["chat"]["id"], message["message_id"]
-        self.messages[chat_id][message_id] = message
-        self._last_ids[chat_id] = max(self._last_ids[chat_id], message_id)
+        chat_id, key = message["chat"]["id"], _key(message)
+        self.messages[chat_id][key] = message
+        last = self._last_ids if key > 0 else self._last_ephemeral_ids
+        last[chat_id] = max(last[chat_id], abs(key))
         return message
 
+    def keep_if_new(self, message: Json) -> None:
+        """Keep a message that an update mentions, without undoing an edit or a deletion."""
+        key = _key(message)
+        if abs(key) > (self._last_ids if key > 0 else self._last_ephemeral_ids)[message["chat"]["id"]]:
+            self.keep(message)
+
+    def current(self, message: Json) -> Json | None:
+        return self.messages[message["chat"]["id"]].get(_key(message))
+
+    def remove(self, message: Json) -> None:
+        del self.messages[message["chat"]["id"]][_key(message)]
+
+    def get(self, chat_id: int, message_id: Any) -> Json | None:
+        return self.messages[chat_id].get(int(message_id)) if str(message_id).isdecimal() else None
+
     def find(self, chat_id: int, message_id: Any, purpose: str) -> Json:
-        try:
-            return self.messages[chat_id][int(message_id)]
-        except (KeyError, TypeError, ValueError):
-            raise bad_request(f"message to {purpose} not found") from None
+        if message := self.get(chat_id, message_id):
+            return message
+        raise bad_request(f"message to {purpose} not found")
+
+    def find_ephemeral(self, chat_id: int, ephemeral_id: Any, user_id: Any, purpose: str) -> Json:
+        """The message, which must be one between the bot and this user."""
+        message = self.messages[chat_id].get(-abs(int(ephemeral_id)), {})
+        if int(user_id) not in (message.get(side, {}).get("id") for side in ("from", "receiver_user")):
+            raise bad_request(f"message to {purpose} not found")
+        return message
 
     def with_button(self, chat_id: int, data: str) -> Json:
         """The recent message that has this button, else the bot's latest, else one made for the press."""
@@ -63,6 +116,11 @@ class Chats:
             return ours[0]
         keyboard = {"inline_keyboard": [[{"text": data, "callback_data": data}]]}
         return self.post(updates.bot(), chat_id, "Choose", {"reply_markup": keyboard})
+
+
+def _key(message: Json) -> int:
+    # Ephemeral messages all have the id 0, and are numbered apart.
+    return int(message["message_id"] or -message.get("ephemeral_message_id", 0))
 
 
 def number(chat_id: int | str) -> int:

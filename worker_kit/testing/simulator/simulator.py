@@ -49,8 +49,20 @@ class Simulator:
 
     def write(self, user: int, text: str | None = None, chat: int | None = None, **fields: Any) -> Json:
         """Send a message, by default in the user's private chat. `fields` are added to the message."""
-        message = self._api.chats.post(updates.user(user), chat or user, text, fields)
+        message = self._api.users.write(user, chat or user, text, fields)
         return self._delivery.add("message", message)
+
+    def edit(self, user: int, message: Json, text: str) -> Json:
+        """Change the text or caption of one of the user's own messages."""
+        return self._delivery.add("edited_message", self._api.users.edit(user, message, text))
+
+    def join(self, user: int, chat: int) -> list[Json]:
+        """Give the `chat_member` update and the service message. Raises ValueError for a banned user."""
+        return [self._delivery.add(*each) for each in self._api.users.move(user, chat, inside=True)]
+
+    def leave(self, user: int, chat: int) -> list[Json]:
+        """Like `join`, it gives nothing if nothing changes."""
+        return [self._delivery.add(*each) for each in self._api.users.move(user, chat, inside=False)]
 
     def press(self, user: int, data: str, message: Json | None = None, chat: int | None = None) -> Json:
         """Press a button under `message`, by default the chat's latest message that has this button."""
@@ -59,7 +71,7 @@ class Simulator:
 
     def push(self, kind: str, payload: Json) -> Json:
         """Send an update of any kind. One that `allowed_updates` leaves out has the id 0 and is dropped."""
-        self._api.notice(kind, payload)
+        self._api.users.notice(kind, payload)
         self._api.open_query(kind, payload)
         return self._delivery.add(kind, payload)
 
@@ -170,6 +182,10 @@ class Simulator:
     def messages(self, chat_id: int | str) -> list[Json]:
         """The chat as it looks now, with users' messages, after edits and deletions."""
         return list(self._api.chats.messages[number(chat_id)].values())
+
+    def member(self, chat: int, user: int) -> Json:
+        """The ChatMember, as getChatMember gives it."""
+        return self._api.members.get(chat, user)
 
     async def until(self, predicate: Callable[[], T], *, timeout: float | None = TIMEOUT) -> T:
         """Return the predicate's first true value. It is tried whenever a call or an update moves."""

@@ -98,7 +98,7 @@ class _Bot(Generic[R]):
 
     def push(self, kind: str, payload: Json, *, wait: bool = True) -> R:
         """Send an update of any kind."""
-        self._api.notice(kind, payload)
+        self._api.users.notice(kind, payload)
         return self._deliver(kind, [payload], wait)
 
     def advance(self, seconds: float | timedelta) -> R:
@@ -202,8 +202,8 @@ class _Bot(Generic[R]):
     def _message(self, text: str | None, user: int, chat: int | None, fields: Json) -> Json:
         for name, value in list(fields.items()):
             if isinstance(value, bytes):
-                fields |= self._api.files.field(name, self.add_file(value), {"file_size": len(value)})
-        return self._api.chats.post(updates.user(user), chat or user, text, fields)
+                fields |= self._api.files.field(name, self.add_file(value))
+        return self._api.users.write(user, chat or user, text, fields)
 
     def _press(self, user: int, data: str, message: Json, wait: bool) -> R:
         return self._deliver(
