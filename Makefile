@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test chaos mutants bench
+.PHONY: demo test types chaos mutants bench
 
 demo: $(VENV)/.installed
 	@scripts/need redis-server
@@ -14,6 +14,9 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -n 4
+
+types: $(VENV)/.installed-dev
+	$(BIN)/python -m scripts.bot_api
 
 chaos: $(VENV)/.installed-dev
 	@scripts/need redis-server

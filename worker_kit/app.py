@@ -1,6 +1,5 @@
 """The Worker, on which a bot registers its handlers."""
 
-import difflib
 import inspect
 import re
 from collections.abc import Awaitable, Callable
@@ -134,8 +133,10 @@ class Worker:
 
     def on(self, kind: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
         """Any update of this kind, such as "chat_member". Kinds newer than tgbelt work too."""
-        if _word("on", kind) not in KINDS and (close := difflib.get_close_matches(kind, KINDS, 1, 0.92)):
-            raise ValueError(f"There is no update kind {kind!r}. Did you mean {close[0]!r}?")
+        if _word("on", kind) not in KINDS:
+            for known in KINDS:
+                if _within_one_slip(kind.lower(), known):
+                    raise ValueError(f"There is no update kind {kind!r}. Did you mean {known!r}?")
         return self._add(kind, lambda update, _: "", when, interrupt)
 
     def timer(self, name: str, *, when: Predicate | None = None, interrupt: bool = False) -> Callable[[H], H]:
@@ -189,6 +190,14 @@ def _word(route: str, value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"app.{route} takes a string, not {value!r}. As a decorator it needs its brackets.")
     return value
+
+
+def _within_one_slip(typed: str, meant: str) -> bool:
+    """The same but for one letter added, dropped or changed, or two neighbours swapped."""
+    while typed and meant and typed[0] == meant[0]:
+        typed, meant = typed[1:], meant[1:]
+    swapped = typed[:2][::-1] + typed[2:]
+    return meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:])
 
 
 def _check(handler: Callable[..., object], *params: str) -> None:

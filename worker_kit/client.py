@@ -11,7 +11,7 @@ import secrets
 import threading
 from collections.abc import Coroutine, Iterable
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from tgbelt_core.belt import broadcasts
 from tgbelt_core.belt.broadcasts import Progress
@@ -22,8 +22,12 @@ from tgbelt_core.redis.store import FORMAT, Store
 from tgbelt_core.settings import Settings
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.scopes import chat_scope, client_lane
+from worker_kit.api import Proxy
 from worker_kit.errors import InDoubt, result_of
 from worker_kit.outcome.params import Prepared, prepare, take_options
+
+if TYPE_CHECKING:
+    from worker_kit.api.methods import AsyncClientApi, ClientApi
 
 T = TypeVar("T")
 
@@ -59,6 +63,11 @@ class AsyncClient:
 
     async def close(self) -> None:
         await self.store.link.close()
+
+    @property
+    def api(self) -> "AsyncClientApi":
+        """With types: `api.send_message(...)` is a `request`, and `api.nowait.send_message(...)` a `call`."""
+        return cast("AsyncClientApi", Proxy(self.request, nowait=self.call))
 
     async def call(self, method: str, /, *, key: str | None = None, **params: Any) -> None:
         """Queue a call, and return once Redis has it. Calls to one chat are made in order.
@@ -206,6 +215,10 @@ class Client:
             self._run(self._client().close())
             self._loop = None
             loop.call_soon_threadsafe(loop.stop)
+
+    @property
+    def api(self) -> "ClientApi":
+        return cast("ClientApi", Proxy(self.request, nowait=self.call))
 
     def call(self, method: str, /, *, key: str | None = None, **params: Any) -> None:
         self._run(self._client().call(method, key=key, **params))

@@ -1,17 +1,26 @@
 """What a handler is given."""
 
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Unpack, cast
+
+from typing_extensions import TypeVar
 
 from tgbelt_core.belt.timers import Timer
 from tgbelt_core.telegram.methods import DOWNLOAD
 from tgbelt_core.telegram.updates import Json, Update
+from worker_kit.api import Proxy
 from worker_kit.outcome import replies, timers
 from worker_kit.outcome.outcome import Effect, Outcome
 from worker_kit.outcome.params import Options
 from worker_kit.outcome.record import NEVER
 from worker_kit.outcome.spans import seconds_in
 from worker_kit.stream import Stream
+
+if TYPE_CHECKING:
+    from worker_kit.api.methods import Answer, Api, Edit, Reply
+    from worker_kit.types import Message
+
+Resources = TypeVar("Resources", default=Any)
 
 MAX_TIMER_NAME = 200
 
@@ -24,8 +33,8 @@ _ANSWERS = {
 }
 
 
-class Context:
-    """One input, and the outcome that its handler is building."""
+class Context(Generic[Resources]):
+    """One input, and the outcome that its handler is building. In a `Context[X]`, `resources` is an X."""
 
     __slots__ = ("_origin", "_outcome", "_streams", "album", "args", "key", "resources")
 
@@ -39,7 +48,7 @@ class Context:
         """What follows the command, or the prefix of the button's data."""
         self.album: list[Json] = []
         """In an album's handler, its messages in order."""
-        self.resources: Any = None
+        self.resources = cast("Resources", None)
         """What the worker's lifespan yielded."""
 
     @property
@@ -50,6 +59,15 @@ class Context:
     def data(self) -> Any:
         """The update's payload, such as the message; or the timer's data."""
         return self._origin.data
+
+    @property
+    def message(self) -> "Message":
+        """The message that came, or whose button was pressed. Raises TypeError if the input has none."""
+        kind, place = self._origin.kind, self._origin.place
+        # A reaction has a message_id too, but is no message.
+        if "message_id" not in place or not (kind == "callback_query" or kind.endswith(("message", "_post"))):
+            raise TypeError(f"This {kind} has no message, so it has no ctx.message. Use ctx.data.")
+        return cast("Message", place)
 
     @property
     def chat_id(self) -> int:
@@ -79,6 +97,11 @@ class Context:
     def state(self, value: dict[str, Any]) -> None:
         self._outcome.states[self._outcome.lane] = value
 
+    @property
+    def api(self) -> "Api":
+        """`call` with types: `ctx.api.send_photo(chat_id=..., photo=...)`."""
+        return cast("Api", Proxy(self.call))
+
     def call(
         self,
         method: str,
@@ -96,20 +119,20 @@ class Context:
         """
         return self._outcome.add(method, params, Options(resend, overtake, expires))
 
-    def reply(self, text: str, **params: Any) -> Effect:
+    def reply(self, text: str, **params: "Unpack[Reply]") -> "Effect[Message]":
         """Send a message to the same chat and topic."""
-        return replies.reply(self._outcome, self._origin, text, params)
+        return replies.reply(self._outcome, self._origin, text, cast(Json, params))
 
-    def edit(self, text: str | None = None, **params: Any) -> Effect:
+    def edit(self, text: str | None = None, **params: "Unpack[Edit]") -> "Effect[Message | bool]":
         """Change the pressed message, or the one of `message_id`. With no text, only its buttons."""
-        return replies.edit(self._outcome, self._origin, text, params)
+        return replies.edit(self._outcome, self._origin, text, cast(Json, params))
 
-    def answer(self, text: str | None = None, **params: Any) -> Effect:
+    def answer(self, text: str | None = None, **params: "Unpack[Answer]") -> Effect[bool]:
         """Answer the press, or the inline, shipping or pre-checkout query. It leaves at once."""
         if self._origin.kind not in _ANSWERS:
             raise TypeError(f"A {self._origin.kind} is no query, so it has no ctx.answer. Use ctx.reply.")
         method, name = _ANSWERS[self._origin.kind]
-        return self.call(method, **{name: self._origin.data.get("id"), "text": text, **params})
+        return self.call(method, **{name: self._origin.data.get("id"), "text": text, **cast(Json, params)})
 
     def stream(self, **params: Any) -> Stream:
         """A reply that grows: `async with ctx.stream() as out: out.write(...)`."""

@@ -1,12 +1,15 @@
 """Inline keyboards, checked in the handler rather than refused by Telegram later."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-Button = str | tuple[str, str] | dict[str, Any]
+if TYPE_CHECKING:
+    from worker_kit.types import InlineKeyboardButton, InlineKeyboardMarkup
+
+Button: TypeAlias = "str | tuple[str, str] | InlineKeyboardButton | dict[str, Any]"
 
 
-def keyboard(*rows: Button | Sequence[Button]) -> dict[str, Any]:
+def keyboard(*rows: "Button | Sequence[Button]") -> "InlineKeyboardMarkup":
     """A `reply_markup`. A row is a list of buttons, or one button.
 
     A button is `(label, data)`, a label that is its own data, or a dict as the Bot API describes it.
@@ -22,7 +25,7 @@ def _buttons(row: Any) -> Sequence[Any]:
     return [row] if is_pair or isinstance(row, str | dict) else list(row)
 
 
-def _button(button: Button) -> dict[str, Any]:
+def _button(button: Button) -> "InlineKeyboardButton":
     if not isinstance(button, dict):
         label, data = (button, button) if isinstance(button, str) else button
         button = {"text": label, "callback_data": data}
@@ -31,4 +34,4 @@ def _button(button: Button) -> dict[str, Any]:
     data = button.get("callback_data", "-")
     if not isinstance(data, str) or not 1 <= len(data.encode(errors="replace")) <= 64:
         raise ValueError(f"The data of button {button['text']!r} must be a string of 1 to 64 bytes.")
-    return button
+    return cast("InlineKeyboardButton", button)

@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import types
 import typing
 from datetime import datetime, timedelta
@@ -20,6 +21,8 @@ Json = dict[str, Any]
 
 _PLAIN = {str: "str", int: "int", float: "float", bool: "bool", datetime: "int", timedelta: "int"}
 _AIOGRAMS_OWN = {"TelegramObject", "ErrorEvent"}
+# aiogram types some of these as strings, though each can be uploaded.
+_FILE = re.compile(r"Input\w+\.(media|photo|video)")
 
 
 def _exported(module: types.ModuleType, base: type) -> dict[str, Any]:
@@ -73,6 +76,8 @@ def _shape(model: type[BaseModel], unions: dict[str, list[str]]) -> Json:
                 continue
             shape["deprecated"].append(name)
         shape["fields"][name] = _type(field.annotation, unions)
+        if shape["fields"][name] == "str" and _FILE.fullmatch(f"{model.__name__}.{name}"):
+            shape["fields"][name] = "str|InputFile"
         if typing.get_origin(field.annotation) is typing.Literal:
             shape["constants"][name] = _constant(field.annotation)
         if field.is_required() or name in shape["constants"]:

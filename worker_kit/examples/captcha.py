@@ -6,21 +6,26 @@ them, so the join, the press and the timer share one state.
 
 import os
 import random
+from typing import cast
 
 from worker_kit import Context, TelegramError, Worker, keyboard
+from worker_kit.types import ChatMember, ChatMemberUpdated, ChatPermissions
 
 SECONDS = float(os.environ.get("CAPTCHA_SECONDS", "60"))
 
 app = Worker()
 
 
-def is_in(member: dict[str, object]) -> bool:
-    return member["status"] in ("member", "administrator", "creator") or bool(member.get("is_member"))
+def is_in(member: ChatMember) -> bool:
+    if member["status"] == "restricted":
+        return member["is_member"]
+    return member["status"] in ("member", "administrator", "creator")
 
 
 def has_joined(ctx: Context) -> bool:
+    change: ChatMemberUpdated = ctx.data
     # One who comes back restricted is left alone, or solving the sum would lift an administrator's mute.
-    return not is_in(ctx.data["old_chat_member"]) and ctx.data["new_chat_member"]["status"] == "member"
+    return not is_in(change["old_chat_member"]) and change["new_chat_member"]["status"] == "member"
 
 
 @app.on("chat_member", when=has_joined)
@@ -45,7 +50,7 @@ async def challenge(ctx: Context) -> None:
 
 @app.button("sum:")
 async def press(ctx: Context) -> None:
-    if ctx.state.get("message_id") != ctx.data["message"]["message_id"]:
+    if ctx.state.get("message_id") != ctx.message["message_id"]:
         ctx.answer("This sum is for someone else.")
     elif ctx.args == ctx.state["right"]:
         ctx.answer("Welcome!")
@@ -57,23 +62,18 @@ async def press(ctx: Context) -> None:
 
 @app.timer("too_late")
 async def remove(ctx: Context) -> None:
-    ctx.call("banChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id)
-    ctx.call("unbanChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id, only_if_banned=True)
+    ctx.api.ban_chat_member(chat_id=ctx.chat_id, user_id=ctx.user_id)
+    ctx.api.unban_chat_member(chat_id=ctx.chat_id, user_id=ctx.user_id, only_if_banned=True)
     clear(ctx)
 
 
 def clear(ctx: Context) -> None:
-    ctx.call("deleteMessage", chat_id=ctx.chat_id, message_id=ctx.state["message_id"])
+    ctx.api.delete_message(chat_id=ctx.chat_id, message_id=ctx.state["message_id"])
     ctx.unschedule("too_late")
     ctx.state.clear()
 
 
 async def restrict(ctx: Context, *, allowed: bool) -> None:
     # Telegram lifts a restriction only when every permission is granted.
-    rights = (
-        "send_messages send_audios send_documents send_photos send_videos send_video_notes send_voice_notes "
-        "send_polls send_other_messages add_web_page_previews change_info invite_users pin_messages "
-        "manage_topics react_to_messages edit_tag"
-    )
-    permissions = {f"can_{right}": allowed for right in rights.split()}
-    await ctx.call("restrictChatMember", chat_id=ctx.chat_id, user_id=ctx.user_id, permissions=permissions)
+    permissions = cast(ChatPermissions, dict.fromkeys(ChatPermissions.__annotations__, allowed))
+    await ctx.api.restrict_chat_member(chat_id=ctx.chat_id, user_id=ctx.user_id, permissions=permissions)

@@ -1,6 +1,7 @@
 """Sell files for Telegram Stars, and refund the last purchase on request."""
 
 from worker_kit import Context, InDoubt, TelegramError, Upload, Worker, keyboard
+from worker_kit.types import PreCheckoutQuery, SuccessfulPayment
 
 # By name: the price in Stars, and the goods.
 GOODS = {"poem": (5, b"Roses are red.\n"), "recipe": (20, b"Boil water. Add tea.\n")}
@@ -16,8 +17,7 @@ async def start(ctx: Context) -> None:
 
 @app.button("buy:", when=lambda ctx: ctx.args in GOODS)
 async def invoice(ctx: Context) -> None:
-    ctx.call(
-        "sendInvoice",
+    ctx.api.send_invoice(
         chat_id=ctx.chat_id,
         title=ctx.args.title(),
         description=f"A {ctx.args}, as a text file",
@@ -30,8 +30,9 @@ async def invoice(ctx: Context) -> None:
 # Telegram waits ten seconds for this answer, so it is handled even while the lane is busy.
 @app.on("pre_checkout_query")
 async def check(ctx: Context) -> None:
-    name = ctx.data["invoice_payload"]
-    if name in GOODS and ctx.data["total_amount"] == GOODS[name][0]:
+    query: PreCheckoutQuery = ctx.data
+    name = query["invoice_payload"]
+    if name in GOODS and query["total_amount"] == GOODS[name][0]:
         ctx.answer(ok=True)
     else:
         ctx.answer(ok=False, error_message="This offer has ended. Send /start for the current ones.")
@@ -39,11 +40,11 @@ async def check(ctx: Context) -> None:
 
 @app.message("successful_payment")
 async def deliver(ctx: Context) -> None:
-    payment = ctx.data["successful_payment"]
+    payment: SuccessfulPayment = ctx.data["successful_payment"]
     name = payment["invoice_payload"]
     ctx.state["charge"] = payment["telegram_payment_charge_id"]
     goods = Upload(GOODS[name][1], f"{name}.txt")
-    ctx.call("sendDocument", chat_id=ctx.chat_id, document=goods, caption="Thank you! /refund undoes this.")
+    ctx.api.send_document(chat_id=ctx.chat_id, document=goods, caption="Thank you! /refund undoes this.")
 
 
 @app.command("refund")
@@ -52,9 +53,7 @@ async def refund(ctx: Context) -> None:
         ctx.reply("There is nothing to refund.")
         return
     try:
-        await ctx.call(
-            "refundStarPayment", user_id=ctx.user_id, telegram_payment_charge_id=ctx.state["charge"]
-        )
+        await ctx.api.refund_star_payment(user_id=ctx.user_id, telegram_payment_charge_id=ctx.state["charge"])
     except TelegramError as error:
         ctx.reply(f"Telegram refused the refund: {error.description}")
     except InDoubt:
