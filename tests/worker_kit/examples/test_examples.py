@@ -121,7 +121,8 @@ async def test_captcha(belt, telegram, monkeypatch):
     telegram.push("chat_member", joins(8))
     await telegram.wait_for(2, "deleteMessage")
     assert [call.params["user_id"] for call in telegram.executed("banChatMember")] == [8]
-    assert telegram.messages(GROUP) == [] and await belt.dead() == []
+    [notice] = telegram.messages(GROUP)
+    assert notice["left_chat_member"]["id"] == 8 and await belt.dead() == []
 
 
 def test_captcha_asks_once_when_rerun_and_removes_for_a_wrong_sum():
