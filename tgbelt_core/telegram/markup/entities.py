@@ -12,19 +12,12 @@ _UNSTYLED = ("pre", "code", "date_time")
 
 # Of entities over the same text, the lower rank is the outer.
 _RANKS = {
-    kind: rank
-    for rank, kinds in enumerate(
-        [
-            _QUOTES,
-            *zip(_UNSTYLED),
-            ("text_link", "text_mention"),
-            ("other",),
-            *zip(_STYLES),
-            ("custom_emoji",),
-        ]
-    )
-    for kind in kinds
+    **dict.fromkeys(_QUOTES, 0),
+    **{kind: rank for rank, kind in enumerate(_UNSTYLED, 1)},
+    **dict.fromkeys(("text_link", "text_mention"), 4),
+    **{kind: rank for rank, kind in enumerate((*_STYLES, "custom_emoji"), 6)},
 }
+_RANK_OF_OTHERS = 5
 
 
 def end_of(entity: Entity) -> int:
@@ -37,7 +30,7 @@ def in_order(entities: Iterable[Entity]) -> list[Entity]:
 
 
 def _place(entity: Entity) -> tuple[int, int, int, bool]:
-    rank = _RANKS.get(entity["type"], _RANKS["other"])
+    rank = _RANKS.get(entity["type"], _RANK_OF_OTHERS)
     return entity["offset"], -entity["length"], rank, "language" not in entity
 
 
@@ -80,7 +73,7 @@ def _fits(entity: Entity, quotes: list[Entity]) -> bool:
 
 
 def _split_styles(ordered: list[Entity], others: list[Entity]) -> Iterable[Entity]:
-    """Join each style where it touches itself. Split it where a style begins or anything else begins or ends."""
+    """Join each style where it touches itself. Split it where a style begins, and at the ends of others."""
     runs: dict[str, list[list[int]]] = {style: [] for style in _STYLES}
     for entity in ordered:
         if (spans := runs.get(entity["type"])) is None:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tgbelt_core.telegram.markup.formatted import Entity, Formatted
-from tgbelt_core.telegram.markup.links import SPACE, ascii_lower, custom_emoji, date_time, link
+from tgbelt_core.telegram.markup.links import SPACE, SURROGATE, ascii_lower, custom_emoji, date_time, link
 from tgbelt_core.telegram.markup.parsing import Output, Position, byte_offset, refusal
 
 _TYPES = {
@@ -30,10 +30,9 @@ _TAG_END = re.compile(rf"{_GAP}>")
 _ATTRIBUTE = re.compile(rf"""{_GAP}([^{SPACE}=>/"']*){_GAP}(={_GAP})?""")
 _VALUE = re.compile(r""""([^"\0]*)"?|'([^'\0]*)'?|([A-Za-z0-9.-]*)""")
 _REFERENCE = re.compile(
-    r"&(?:(lt|gt|amp|quot)(?![A-Za-z])|#([0-9]{1,7})(?![0-9])|#x([0-9A-Fa-f]{1,6})(?![0-9A-Fa-f]));?"
+    r"&(?:(lt|gt|amp|quot)(?![A-Za-z])|#([0-9]{1,7})(?![0-9])|#[xX]([0-9A-Fa-f]{1,6})(?![0-9A-Fa-f]));?"
 )
 _LEADING_NUMBER = re.compile(r"(-?)([0-9]+)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Open(NamedTuple):
@@ -64,7 +63,7 @@ class _Parser:
         if self.open:
             raise refusal(f'Can\'t find end tag corresponding to start tag "{self.open[-1].name}"')
         formatted = self.output.formatted()
-        if _SURROGATE.search(formatted.text):
+        if SURROGATE.search(formatted.text):
             raise refusal(
                 "Text contains invalid Unicode characters after decoding HTML entities, "
                 "check for unmatched surrogate code units"

@@ -11,6 +11,8 @@ from tgbelt_core.telegram.markup.formatted import Entity
 
 # What Telegram's parsers take for white space.
 SPACE = " \t\r\n\0\v"
+# Half of a character, which UTF-8 cannot hold.
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ESCAPES = {code: f"%{code:02X}" for code in range(0x21)}
@@ -24,7 +26,6 @@ _NAME = r"[\w.!$,~*'();&+=\x80-\U0010ffff-]|%[0-9a-f]{2}"
 _HOST = re.compile(rf"((?:{_NAME})++|\[[0-9a-f:.]++\])(?::0*+([0-9]{{1,5}}))?", _ANY_CASE)
 _USERINFO = re.compile(rf"(?:{_NAME}|:)*+", _ANY_CASE)
 _APP_HOST = re.compile(r"[a-z0-9_.-]+")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def ascii_lower(text: str) -> str:
@@ -75,7 +76,7 @@ def normal_url(address: str) -> str | None:
     scheme, authority, path = url.groups()
     userinfo, _, place = authority.rpartition("@")
     found = _HOST.fullmatch(ascii_lower(place))
-    if not found or found[1] == "." or _SURROGATE.search(address):
+    if not found or found[1] == "." or SURROGATE.search(address):
         return None
     host, port = found.groups()
     path = "/" + path.rstrip(SPACE).removeprefix("/").translate(_ESCAPES)

@@ -37,7 +37,7 @@ _KINDS = {
 
 class _Open(NamedTuple):
     kind: _Kind
-    index: int
+    began: int
     start: Position
     language: str | None = None
 
@@ -142,7 +142,7 @@ class _Parser:
         self.index += 1
 
     def _spoiler_began_at(self, index: int) -> bool:
-        return self.open[-1].kind.type == "spoiler" and self.open[-1].index == index
+        return self.open[-1].kind.type == "spoiler" and self.open[-1].began == index
 
     def _end_quote(self, *, expandable: bool) -> None:
         if expandable:
@@ -158,4 +158,4 @@ class _Parser:
     def _unclosed(self) -> MarkupError:
         entity = self.open[-1]
         name = "PreCode" if entity.language else entity.kind.name
-        return refusal(f"Can't find end of {name} entity at {byte_offset(self.source, entity.index)}")
+        return refusal(f"Can't find end of {name} entity at {byte_offset(self.source, entity.began)}")

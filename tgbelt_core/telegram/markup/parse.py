@@ -3,15 +3,13 @@
 Length is left to the caller, who may mean to cut the result. Time is linear in the input.
 """
 
-import re
-
 from tgbelt_core.telegram.markup.formatted import Formatted, MarkupError
 from tgbelt_core.telegram.markup.html import parse_html
+from tgbelt_core.telegram.markup.links import SURROGATE
 from tgbelt_core.telegram.markup.markdown import parse_markdown
 from tgbelt_core.telegram.markup.markdown_v2 import parse_markdown_v2
 
 _PARSERS = {"html": parse_html, "markdown": parse_markdown, "markdownv2": parse_markdown_v2}
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse(text: str, mode: str) -> Formatted:
@@ -21,6 +19,6 @@ def parse(text: str, mode: str) -> Formatted:
         return Formatted(text, [])
     if mode not in _PARSERS:
         raise MarkupError("unsupported parse_mode")
-    if _SURROGATE.search(text):
+    if SURROGATE.search(text):
         raise MarkupError("text must be encoded in UTF-8")
     return _PARSERS[mode](text)
