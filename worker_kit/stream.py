@@ -1,36 +1,42 @@
 """A reply that grows while its handler writes to it.
 
 A task of its own shows the newest text, one call at a time, so a flood wait skips versions instead of
-queueing them. Its messages are known to a rerun by their place and not their text, so a rerun writes
-over them rather than sending them again.
+queueing them.
 """
 
 import asyncio
 from contextlib import suppress
 from typing import Any, Self
 
-from worker_kit.errors import TelegramError, result_of
+from tgbelt_core.telegram.markup.formatted import Formatted, MarkupError
+from worker_kit.errors import InDoubt, TelegramError
+from worker_kit.outcome import replies
+from worker_kit.outcome import text as texts
 from worker_kit.outcome.outcome import Outcome
-from worker_kit.outcome.record import NEVER, ByName
+from worker_kit.outcome.pages import Pages
+from worker_kit.outcome.record import NEVER
 
-# Telegram's limit, counted in UTF-16 units to be safe.
-MAX_TEXT = 4096
 # Seconds between versions: what Telegram lets a chat and a group have.
 PRIVATE_PACE, GROUP_PACE = 1.0, 3.5
+# "Typing" is shown for 5 s.
+TYPING_PACE = 4.0
 
-_EDITABLE = ("chat_id", "business_connection_id", "parse_mode", "link_preview_options", "reply_markup")
+_TYPING_IN = ("chat_id", "message_thread_id", "business_connection_id")
 
 
 class Stream:
     def __init__(self, outcome: Outcome, name: str, params: dict[str, Any]) -> None:
+        if texts.mode_of(params) not in texts.MODES:
+            raise ValueError(
+                f"parse_mode is {params['parse_mode']!r}. Give CommonMark, HTML, MarkdownV2 or Markdown."
+            )
         self._outcome = outcome
-        self._name = name
         self._params = params
-        self._earlier = outcome.record.take(f"{name}.")
+        self._pages = Pages(outcome, name, dict(params))
         self._chunks: list[str] = []
-        # The id of each message, and its text if that is known.
-        self._shown: list[tuple[int, str | None]] = []
         self._changed = asyncio.Event()
+        # There are words to show, or there will be none.
+        self._begun = asyncio.Event()
         self._ending = asyncio.Event()
         self._task: asyncio.Task[None]
 
@@ -50,6 +56,8 @@ class Stream:
             raise TypeError(f"A stream takes str, not {type(text).__name__}.")
         self._chunks.append(text)
         self._changed.set()
+        if text.strip():
+            self._begun.set()
 
     async def __aenter__(self) -> Self:
         self._task = asyncio.create_task(self._keep_showing())
@@ -60,74 +68,46 @@ class Stream:
         if error is not None:
             self._task.cancel()
             return
-        self._ending.set()
-        self._changed.set()
+        for event in (self._begun, self._changed, self._ending):
+            event.set()
         await self._outcome.off_the_clock(self._task)
 
-    def _adopt(self) -> None:
-        """Take over the messages that earlier runs sent and did not delete."""
-        for mark in self._earlier.values():
-            # What an earlier run was refused says nothing about this run's text.
-            with suppress(TelegramError):
-                if mark.method == "sendMessage":
-                    message_id = result_of(mark)["message_id"]
-                    if f"{self._deletion(message_id)}:1" not in self._earlier:
-                        self._shown.append((message_id, None))
-
-    def _deletion(self, message_id: int) -> str:
-        return f"{self._name}.deleted.{message_id}"
-
     async def _keep_showing(self) -> None:
-        self._adopt()
+        # A whole group would see that an ephemeral reply is being typed.
+        if not self._params.get(replies.EPHEMERAL):
+            await self._keep_typing()
+        await self._begun.wait()
+        # Each further preview that got lost could leave more copies.
+        with suppress(InDoubt):
+            await self._keep_previewing()
+        await self._ending.wait()
+        await self._pages.show(self._paged(unfinished=False), final=True)
+
+    async def _keep_typing(self) -> None:
+        action = {name: self._params.get(name) for name in _TYPING_IN} | {"action": "typing"}
+        while not self._begun.is_set():
+            await self._outcome.add("sendChatAction", action, identity=NEVER).settled()
+            await _at_most(TYPING_PACE, self._begun)
+
+    async def _keep_previewing(self) -> None:
         pace = GROUP_PACE if str(self._params["chat_id"]).startswith(("-", "@")) else PRIVATE_PACE
-        while True:
-            await self._changed.wait()
-            if self._ending.is_set():
-                return await self._show(final=True)
+        while await self._changed.wait() and not self._ending.is_set():
             self._changed.clear()
-            blank = not self.text.strip()
-            # Half-written markup is refused, and may be whole by the next version.
+            pages = self._paged(unfinished=True)
             with suppress(TelegramError):
-                await self._show()
-            # A refusal is paced too. Only a blank start is not, so that the first words come at once.
-            if self._shown or not blank:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._ending.wait(), pace)
+                await self._pages.show(pages, final=False)
+            # A refusal is paced too. Only markup with no words yet is not, so that the first come at once.
+            if pages or self._pages:
+                await _at_most(pace, self._ending)
 
-    async def _show(self, *, final: bool = False) -> None:
-        pages = _pages(self.text)
-        editable = {name: self._params[name] for name in _EDITABLE if name in self._params}
-        for index, page in enumerate(pages):
-            if index == len(self._shown):
-                send = self._outcome.add(
-                    "sendMessage", self._params | {"text": page}, identity=ByName(f"{self._name}.{index}")
-                )
-                sent = await send.result()
-                self._shown.append((sent["message_id"], page))
-            message_id, shown = self._shown[index]
-            if shown != page:
-                edit = editable | {"message_id": message_id, "text": page}
-                await self._outcome.add("editMessageText", edit, identity=NEVER).result()
-                self._shown[index] = (message_id, page)
-        # An earlier run's messages stay until the end, since the text may yet grow into them.
-        while len(self._shown) > max(len(pages), 1) and (final or self._shown[-1][1] is not None):
-            message_id, _ = self._shown.pop()
-            spare = {"chat_id": self._params["chat_id"], "message_id": message_id}
-            await self._outcome.add(
-                "deleteMessage", spare, identity=ByName(self._deletion(message_id))
-            ).result()
+    def _paged(self, *, unfinished: bool) -> list[dict[str, Any]]:
+        try:
+            whole = texts.read(self.text, self._params, unfinished=unfinished)
+        except MarkupError:
+            whole = Formatted(self.text, [])
+        return texts.pages_of(whole)
 
 
-def _pages(text: str) -> list[str]:
-    """Cut at a line or a word where there is one. A full page never changes as the text grows."""
-    pages, start = [], 0
-    while start < len(text):
-        units = text[start : start + MAX_TEXT].encode("utf-16-le", errors="replace")[: 2 * MAX_TEXT]
-        page = units.decode("utf-16-le", errors="ignore")
-        if start + len(page) < len(text):
-            cut = page.rfind("\n", len(page) // 2) + 1 or page.rfind(" ", len(page) // 2) + 1
-            page = page[: cut or None]
-        start += len(page)
-        if page.strip():
-            pages.append(page.strip())
-    return pages
+async def _at_most(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)

@@ -69,8 +69,8 @@ def _param(pair: str) -> tuple[str, Any]:
 
 def check_call(method: str, params: dict[str, Any]) -> None:
     """Refuse now what would fail for every chat."""
+    from tgbelt_core.telegram.markup.cut import MAX_TEXT
     from worker_kit.outcome.params import prepare
-    from worker_kit.stream import MAX_TEXT
 
     try:
         reserved = prepare(method, params).traits.reserved

@@ -7,7 +7,7 @@ with those before it, so that the order holds.
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Generator, Sequence
 from typing import Any, Generic, Protocol
 
 from typing_extensions import TypeVar
@@ -30,7 +30,7 @@ MAX_QUEUED_BYTES = 8 << 20
 class Effect(Generic[Result]):
     """A call that will be made. Await it for the result, or leave it alone."""
 
-    __slots__ = ("_identity", "_outcome", "_settled", "call", "known", "mark", "queued")
+    __slots__ = ("_identity", "_outcome", "_settled", "call", "earlier_pages", "known", "mark", "queued")
 
     def __init__(self, outcome: "Outcome", call: Prepared, known: Identity = NEVER) -> None:
         self._outcome = outcome
@@ -40,6 +40,8 @@ class Effect(Generic[Result]):
         self.known = known
         self.mark: Mark | None = None
         self.queued = True
+        # Of a reply in several messages, this is the last, and stands for them all.
+        self.earlier_pages: Sequence[Effect] = ()
 
     def identify(self) -> str:
         """Its identity in the record. Most effects leave with their outcome, and never need one."""
@@ -61,7 +63,12 @@ class Effect(Generic[Result]):
         return self.mark
 
     async def result(self) -> Any:
-        return result_of(await self.settled())
+        for page in self.earlier_pages:
+            page.call.stored.awaited = True
+        mark = await self.settled()
+        for page in self.earlier_pages:
+            await page.result()
+        return result_of(mark)
 
 
 def _size(effect: Effect) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import time
 from datetime import timedelta
 from typing import Any
@@ -14,11 +15,14 @@ from tgbelt_core.belt.files import Content
 from tgbelt_core.effects import File, StoredEffect
 from tgbelt_core.telegram.methods import Traits, traits_of
 from worker_kit.outcome.spans import seconds_in
+from worker_kit.outcome.text import COMMONMARK, without_commonmark
 from worker_kit.upload import Upload
 
 # Telegram's limits for one request.
 MAX_PARAMS = 1 << 20
 MAX_FILES = 50
+
+_COMMONMARK = re.compile(f'parse_mode":"(?ai:{COMMONMARK})"')
 
 
 class Options(msgspec.Struct, frozen=True, gc=False):
@@ -27,6 +31,9 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     resend: bool | None = None
     overtake: bool = False
     expires: float | timedelta | None = None
+
+    def in_order(self) -> "Options":
+        return msgspec.structs.replace(self, overtake=False)
 
 
 PLAIN = Options()
@@ -84,6 +91,9 @@ def prepare(method: str, params: dict[str, Any], options: Options = PLAIN) -> Pr
     text = json.dumps(
         params, default=attach, ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
     )
+    # Looking at the JSON costs less than a walk through the parameters. A quote in a text is escaped.
+    if _COMMONMARK.search(text):
+        return prepare(method, without_commonmark(params), options)
     # Half a surrogate pair is not UTF-8, and Telegram would refuse the whole message for it.
     encoded = text.encode(errors="replace")
     if len(encoded) > MAX_PARAMS or len(uploads) > MAX_FILES:

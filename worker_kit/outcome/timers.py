@@ -13,6 +13,7 @@ _PLACE = (
     "business_connection_id",
     "direct_messages_topic",
     "guest_query_id",
+    "ephemeral_message_id",
 )
 
 
