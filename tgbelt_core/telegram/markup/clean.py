@@ -23,7 +23,7 @@ _NEEDS = {
 
 
 def clean(formatted: Formatted) -> Formatted:
-    """A text in which nothing can be seen comes back empty. Never raises: a bad entity is dropped."""
+    """A text in which nothing can be seen comes back empty. An entity that does not fit it is dropped."""
     # With a stand-in for the second half of each astral character, an index is a UTF-16 offset.
     wide = _ASTRAL.sub("\ud800\udc00", formatted.text)
     entities = untangled(entity for entity in formatted.entities if _is_valid(entity, wide))

@@ -48,6 +48,7 @@ _ADDRESS = re.compile(
 _EMAIL = re.compile(r"(?:mailto:)?([\w.+-]*[\w-]@[\w.-]+\.[A-Za-z]{2,8})", re.ASCII)
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+_PUNCTUATION = ".:;,('?!`"
 _BRACKET = re.compile(r"[()\[\]{}]")
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 
@@ -71,7 +72,7 @@ def _spans(text: str) -> Iterator[_Span]:
         for word in pattern.finditer(text):
             yield *word.span(), kind
     for url in _APP_URL.finditer(text):
-        yield url.start(), _end(url), "url"
+        yield url.start(), url.start() + len(url[0].rstrip(_PUNCTUATION)), "url"
     for address in _ADDRESS.finditer(text):
         if email := _EMAIL.fullmatch(text, address.start(), _end(address)):
             yield *email.span(1), "email"
@@ -102,5 +103,5 @@ def _end(url: re.Match[str]) -> int:
         if depths[opener] < 0:
             path = path[: bracket.start()]
             break
-    path = path.rstrip(".:;,('?!`")
+    path = path.rstrip(_PUNCTUATION)
     return start if path == "#" else start + len(path)

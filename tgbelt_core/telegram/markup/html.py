@@ -90,7 +90,7 @@ class _Parser:
                     attributes[key] = ""
             elif key != "class":
                 attributes[key] = value
-            elif value.startswith(prefix := _CLASS_PREFIXES.get(name, "")):
+            elif value.startswith(prefix := _CLASS_PREFIXES.get(name, "")) and not SURROGATE.search(value):
                 attributes[key] = value.removeprefix(prefix)
         if name == "span" and attributes.get("class") != "spoiler":
             raise refusal(f'Tag "span" must have class "tg-spoiler" {self._at(began)}')
