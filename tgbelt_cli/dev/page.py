@@ -18,6 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
+from tgbelt_cli.dev import tracebacks
 from tgbelt_cli.dev.chat import Chat, Refused, Seat
 from tgbelt_cli.dev.reloader import Reloader
 from tgbelt_core.belt.state import get_state
@@ -42,8 +43,9 @@ _HEADERS = [
 class _Action(Seat):
     """The query string of a POST. Its body is a message's text or a file."""
 
-    do: Literal["write", "upload", "press", "pay", "join", "leave", "contact", "location"]
-    message_id: int = 0
+    do: Literal["write", "edit", "upload", "press", "pay", "join", "leave", "contact", "location"]
+    # The key of the message that is pressed, paid, edited or replied to.
+    message: str = ""
     data: str = ""
     name: str = "file"
     caption: str = ""
@@ -81,14 +83,18 @@ class _Page:
         seat = msgspec.convert(dict(request.query_params), Seat, strict=False)
         lane = lane_name(seat.chat, seat.user, (await self._store.meta()).lane)
         passages = [
-            vars(passage) | {"label": self._chat.labels.get(passage.update_id.partition(" ")[0], "")}
+            vars(passage)
+            | {
+                "label": self._chat.labels.get(passage.update_id.partition(" ")[0], ""),
+                "traceback": tracebacks.shortened(passage.traceback),
+            }
             for passage in await recent.passages(self._store, 40)
         ]
         bot = {"target": self._bot.target, "status": self._bot.status, "problem": self._bot.problem}
         belt = {
             "bot": bot,
             "lane": lane,
-            "state": text(await get_state(self._store, lane)) or "{}",
+            "state": text(msgspec.json.format(await get_state(self._store, lane) or b"{}")),
             "passages": passages,
         }
         return _json(belt | self._chat.view(seat))
@@ -102,14 +108,18 @@ class _Page:
                 raise Refused("A bot cannot download more than 20 MB.")
         match action.do:
             case "write":
-                self._chat.write(action, body.decode(errors="replace"))
+                self._chat.write(action, body.decode(errors="replace"), action.message)
+            case "edit":
+                self._chat.edit(action, action.message, body.decode(errors="replace"))
             case "upload":
                 mime_type = request.headers.get("content-type", "application/octet-stream")
-                self._chat.upload(action, bytes(body), action.name, mime_type, action.caption, action.album)
+                self._chat.upload(
+                    action, bytes(body), action.name, mime_type, action.caption, action.album, action.message
+                )
             case "press":
-                return _json(await self._chat.press(action, action.message_id, action.data))
+                return _json(await self._chat.press(action, action.message, action.data))
             case "pay":
-                await self._chat.pay(action, action.message_id)
+                await self._chat.pay(action, action.message)
             case "join" | "leave":
                 self._chat.set_member(action.user, action.do == "join")
             case "contact" | "location":

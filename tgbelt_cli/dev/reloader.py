@@ -12,6 +12,7 @@ from typing import Literal
 
 import watchfiles
 
+from tgbelt_cli.dev import tracebacks
 from tgbelt_cli.dev.terminal import REFUSAL, Terminal, last_words
 from tgbelt_cli.local.belt import LocalBelt
 from tgbelt_cli.local.process import Process, StartError
@@ -91,7 +92,8 @@ class Reloader:
             self.problem = last_words(worker)
         else:
             ended = f"The worker ended with exit code {worker.returncode}."
-            self.problem = "\n".join([*self._terminal.worker_said, ended])
+            said = "\n".join([*self._terminal.worker_said, ended])
+            self.problem = "\n\n".join(filter(None, [tracebacks.headline(said), tracebacks.shortened(said)]))
         self.status = "broken"
         self._terminal.say("The bot is not running. Updates wait until you save a change.", "red")
         self.tried.set()

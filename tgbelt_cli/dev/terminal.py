@@ -23,7 +23,8 @@ _OUR_FRAME = re.compile(r'  File "(<frozen |.*/(tgbelt_cli|click|importlib)/[\w/
 
 class Terminal:
     def __init__(self) -> None:
-        self.worker_said: deque[str] = deque(maxlen=60)
+        # Enough lines that a deep traceback keeps its start, where the author's frame is.
+        self.worker_said: deque[str] = deque(maxlen=500)
         self._in_our_frame = False
 
     def say(self, text: str, colour: str | None = None) -> None:

@@ -2,43 +2,17 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import httpx
 import pytest
-from playwright.async_api import async_playwright, expect
 
 from tests.harness import until
-from tgbelt_cli.local.belt import tgbelt_command
+from tests.tgbelt_cli.dev.running import address, rewrite, start
+from tgbelt_core.entries import position
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SEAT = {"user": 101, "chat": 101}
-
-
-@pytest.fixture
-def bot(belt, tmp_path):
-    belt.cwd = tmp_path / "bot"
-    belt.cwd.mkdir()
-    (tmp_path / "temp").mkdir()
-    return Path(shutil.copy(Path(__file__).with_name("dev_bot.py"), belt.cwd / "bot.py"))
-
-
-def start(belt, *args, **settings):
-    env = belt.environment(**settings) | {"TMPDIR": str(belt.cwd.parent / "temp")}
-    return belt.spawn("dev", tgbelt_command("dev", *args, "--port", "0"), env)
-
-
-async def address(dev):
-    await dev.printed("Chat with your bot at", timeout=60)
-    return re.search(r"http://127.0.0.1:\d+", dev.output)[0]
-
-
-def rewrite(bot, old, new):
-    bot.write_text(bot.read_text().replace(old, new, 1))
 
 
 async def stop_and_find_nothing_left(belt, dev, number):
@@ -54,75 +28,6 @@ async def stop_and_find_nothing_left(belt, dev, number):
     assert await belt.redis.dbsize() == 0
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-async def test_the_page_is_a_chat_with_the_bot(belt, bot):
-    dev = start(belt, "bot:app", token=None)
-    expect.set_options(timeout=30_000)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = await browser.new_page()
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        await page.goto(await address(dev))
-        messages, latest = page.locator("#messages"), page.locator("#passages li").first
-
-        async def say(text, answer=None):
-            await page.fill("#text", text)
-            await page.press("#text", "Enter")
-            await expect(messages).to_contain_text(answer or text)
-
-        async def press(name, answer):
-            await page.get_by_role("button", name=name, exact=True).click()
-            await expect(messages).to_contain_text(answer)
-
-        markup = "<img src=x onerror=alert(1)><b>"
-        await say(markup, f"Echo {markup}")
-        assert await page.locator("main img").count() == 0
-        await say("/count", "one 1")
-        await expect(page.locator("#state")).to_contain_text('"count": 1')
-        await expect(latest).to_contain_text("done sendMessage")
-
-        await say("/menu", "Pick")
-        assert await messages.locator("a[href]").all_inner_texts() == ["Safe ↗"]
-        await press("Edit", "Changededited")
-        await expect(page.locator("#toast")).to_have_text("Toasted")
-        await press("Delete", "Message deleted")
-        await expect(messages).not_to_contain_text("Changed")
-        await press("Tea", "Echo Tea")
-        await expect(page.locator("#keyboard")).to_be_empty()
-        await say("/buy", "A hat")
-        await press("Pay 5 ★", "Paid for hat-1")
-
-        picture = await page.screenshot(clip={"x": 0, "y": 0, "width": 40, "height": 30})
-        await page.set_input_files("#file", {"name": "a.png", "mimeType": "image/png", "buffer": picture})
-        await expect(page.locator(".message:not(.mine) img")).to_have_js_property("naturalWidth", 40)
-        await page.set_input_files("#file", {"name": "a.txt", "mimeType": "text/plain", "buffer": b"hello"})
-        await expect(messages).to_contain_text("It says hello")
-
-        await say("/fail \x1b[2Jthis")
-        await expect(latest.locator("pre")).to_contain_text("ValueError: cannot take")
-        await dev.printed(r"ValueError: cannot take \x1b[2Jthis")
-
-        await page.select_option("#user", "102")
-        await expect(page.locator("#lane")).to_have_text("102:102")
-        await expect(messages).to_be_empty()
-        await page.select_option("#place", "group")
-        await press("Join the group", "Welcome, 102")
-
-        rewrite(bot, "app = Worker()", "app = Worker(")
-        await expect(page.locator("#problem")).to_contain_text("SyntaxError")
-        await say("waiting")
-        await expect(latest).to_have_class("input")
-        rewrite(bot, "app = Worker(", "app = Worker()")
-        await expect(messages).to_contain_text("Echo waiting")
-        await expect(page.locator("#problem")).to_be_hidden()
-        await expect(latest).to_have_class("done")
-        assert errors == []
-        await browser.close()
-    assert "SyntaxError" in dev.output
-
-
 async def test_reloads_keep_state_and_wait_for_no_handler(belt, bot):
     dev = start(belt, "bot:app", token=None, lane="chat", rate_chat="1/min")
     async with httpx.AsyncClient(base_url=await address(dev), trust_env=False, timeout=30) as http:
@@ -131,7 +36,7 @@ async def test_reloads_keep_state_and_wait_for_no_handler(belt, bot):
             return (await http.get("/view", params=SEAT)).json()
 
         async def shows(text):
-            return text in [message["text"] for message in (await view())["messages"]]
+            return text in [message.get("text") for message in (await view())["messages"]]
 
         async def write(text, headers=None, **params):
             return await http.post(
@@ -161,10 +66,51 @@ async def test_reloads_keep_state_and_wait_for_no_handler(belt, bot):
 
         await write("/count")
         await until(stages)
-        assert (await view())["state"] == '{"count":2}'
+        assert (await view())["state"] == '{\n  "count": 2\n}'
     assert {line for line in dev.lines if "Reloading" in line} == {"Reloading: bot.py"}
     await stop_and_find_nothing_left(belt, dev, signal.SIGINT)
     assert "Traceback" not in dev.output
+
+
+async def test_the_belt_shows_each_failure_and_the_newest_that_wait(belt, bot):
+    dev = start(belt, "bot:app", token=None)
+    async with httpx.AsyncClient(base_url=await address(dev), trust_env=False, timeout=30) as http:
+
+        async def passages(field):
+            return [each[field] for each in (await http.get("/view", params=SEAT)).json()["passages"]]
+
+        async def write(text):
+            await http.post("/act", params=SEAT | {"do": "write"}, content=text)
+
+        async def finished(count):
+            return await passages("stage") == ["done"] * count
+
+        await write("/timers")
+        await until(lambda: finished(3))
+        ended = zip(map(position, await passages("id")), await passages("traceback"), strict=True)
+        errors = [traceback.rpartition("\n")[2] for _, traceback in sorted(ended)]
+        assert errors == ["", "ValueError: ring 1", "ValueError: ring 2"]
+
+        async def shows_the_last():
+            return "waiting 44" in await passages("label")
+
+        await write("/slow")
+        for number in range(45):
+            await write(f"waiting {number}")
+        await until(shows_the_last)
+
+
+async def test_a_start_up_error_opens_on_the_authors_line(belt, bot):
+    lifespan = "import contextlib, json\n@contextlib.asynccontextmanager\nasync def opened(app):\n"
+    bot.write_text(
+        f"{lifespan}    yield json.loads('')\nimport worker_kit\napp = worker_kit.Worker(lifespan=opened)"
+    )
+    dev = start(belt, "bot:app", token=None)
+    async with httpx.AsyncClient(base_url=await address(dev), trust_env=False, timeout=30) as http:
+        problem = (await http.get("/view", params=SEAT)).json()["bot"]["problem"]
+    assert problem.startswith("bot.py, line 4: json.decoder.JSONDecodeError: Expecting value")
+    assert re.findall(r'File "(.*)"', problem) == ["bot.py"]
+    assert "decoder.py" in dev.output
 
 
 async def test_with_a_token_it_polls(belt, bot, telegram):

@@ -9,8 +9,27 @@ export function element(tag, properties, ...children) {
 }
 
 export function link(address, ...children) {
-  if (!/^(https?|tg|mailto):/i.test(address)) return element("span", { title: address }, ...children);
+  if (!/^(https?|tg|mailto|tel):/i.test(address)) return element("span", { title: address }, ...children);
   return element("a", { href: address, target: "_blank", rel: "noopener noreferrer" }, ...children);
+}
+
+// Make part of a text act as a button. A real <button> would not wrap with the words around it.
+export function pressable(node, press) {
+  node.onclick = press;
+  node.onkeydown = (event) => {
+    if (event.target !== node || !["Enter", " "].includes(event.key)) return;
+    event.preventDefault();
+    press(event);
+  };
+  return Object.assign(node, { role: "button", tabIndex: 0 });
+}
+
+// Run `redraw`. If that takes away what had the focus, give it to what took its place, or to `fallback()`.
+export function keepingFocus(redraw, fallback) {
+  const had = document.activeElement;
+  redraw();
+  if (!had || had === document.body || had.checkVisibility()) return;
+  ((had.id && !had.isConnected && $(had.id)) || fallback()).focus({ preventScroll: true });
 }
 
 // Show `items` in `parent`, rebuilding only those that changed, so that selections and pictures stay.
