@@ -243,7 +243,7 @@ async def test_buttons_that_telegram_refuses_cost_no_text_and_are_raised(hasty):
 @pytest.mark.parametrize("after", [1, 2, 3, 4, None])
 def test_a_stream_with_a_reply_keyboard_leaves_one_message_wherever_it_crashes(after):
     with TestBot(app) as bot:
-        bot.crash(after)
+        bot.crash(after=after)
         bot.send("/stream keys")
         assert [each["text"] for each in ours(bot)] == [STREAMS["keys"][0]]
         assert bot.called("sendMessage")[-1]["reply_markup"] == KEYS

@@ -5,7 +5,7 @@ from tgbelt_core.telegram.markup.parse import parse
 from tgbelt_core.telegram.markup.unfinished import parse_unfinished
 
 TEXTS = {
-    "HTML": '<b>é <i>a &amp; b</i></b> <a href="http://a.bc">c</a> <pre><code class="language-c">d</code></pre>',
+    "HTML": '<b>é <i>a&amp;</i></b> <a href="a.bc">c</a> <pre><code class="language-c">d</code></pre>',
     "MarkdownV2": "*é _a\\. __b__ ||c||_* [d](http://a.bc) ~e~ `f` ```c\ng\n```",
     "Markdown": "*é* _a_ [b](http://a.bc) `c` ```c\nd\n```",
 }
