@@ -1,15 +1,15 @@
 """Build what Telegram sends. Nothing here keeps state: the caller supplies the ids."""
 
-import re
 import time
 from typing import Any
+
+from tgbelt_core.telegram.markup.detect import detect
+from tgbelt_core.telegram.markup.formatted import Formatted
 
 Json = dict[str, Any]
 
 BOT_ID = 4242
 BOT_USERNAME = "this_bot"
-
-_COMMAND = re.compile(r"(?<![\w/])/[A-Za-z0-9_]{1,64}(?:@[A-Za-z0-9_]+)?")
 
 
 def bot() -> Json:
@@ -35,19 +35,25 @@ def chat(chat_id: int) -> Json:
 
 
 def message(message_id: int, sender: Json, chat_id: int, text: str | None = None, /, **fields: Any) -> Json:
-    """A message with its commands marked. `fields` are added last, so they can replace anything."""
+    """A message with its links and commands marked. `fields` are added last, so they can replace anything."""
     built = {"message_id": message_id, "from": sender, "chat": chat(chat_id), "date": int(time.time())}
-    if text is not None:
-        built["text"] = text
-    return marked(built | fields)
+    return marked(built | ({} if text is None else {"text": text}) | fields)
 
 
 def marked(message: Json) -> Json:
     """The message with the entities that Telegram finds by itself, unless it has some."""
-    for name, source in (("entities", "text"), ("caption_entities", "caption")):
-        if name not in message and message.get(source) and (entities := _commands(message[source])):
-            message = message | {name: entities}
+    for name, entities in (("text", "entities"), ("caption", "caption_entities")):
+        if entities not in message and message.get(name):
+            message = message | shown(Formatted(message[name], []), name, entities)
     return message
+
+
+def shown(formatted: Formatted, name: str, entities_name: str) -> Json:
+    """A message's fields for this text, with its links, mentions and commands marked."""
+    text, entities = detect(formatted)
+    # Markup names a user by the id alone, and a message has the whole user.
+    entities = [each | {"user": user(int(each["user"]["id"]))} if "user" in each else each for each in entities]
+    return {name: text, entities_name: entities} if entities else {name: text}
 
 
 def press(query_id: str, user_id: int, data: str, pressed: Json) -> Json:
@@ -59,14 +65,3 @@ def press(query_id: str, user_id: int, data: str, pressed: Json) -> Json:
         "chat_instance": str(pressed["chat"]["id"]),
         "data": data,
     }
-
-
-def _commands(text: str) -> list[Json]:
-    return [
-        {"type": "bot_command", "offset": _utf16_length(text[: found.start()]), "length": len(found[0])}
-        for found in _COMMAND.finditer(text)
-    ]
-
-
-def _utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2

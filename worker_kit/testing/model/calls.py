@@ -25,6 +25,8 @@ class Call:
     executed: bool = False
     """Whether it took effect, whatever the caller was told."""
     result: Any = field(default=None, repr=False)
+    edited: Json | None = field(default=None, repr=False)
+    """The ephemeral message as this call left it, since its result is only True."""
     time: float = field(default_factory=monotonic)
 
     @property

@@ -32,6 +32,11 @@ class Chats:
         """The Chat, as messages show it."""
         return updates.chat(chat_id) | pick(self.details.get(chat_id, {}), *_IN_MESSAGES)
 
+    def notice(self, chat: Json) -> None:
+        """Learn the type and the names that a ready-made update gives a chat."""
+        if (said := pick(chat, *_IN_MESSAGES)).items() - self.describe(chat["id"]).items():
+            self.details[chat["id"]] |= said
+
     def kind(self, chat_id: int) -> str:
         return str(self.describe(chat_id)["type"])
 
@@ -68,6 +73,9 @@ class Chats:
             message_id, fields = 0, {"ephemeral_message_id": self._last_ephemeral_ids[chat_id] + 1} | fields
         if chat_id in self.details:
             fields = {"chat": self.describe(chat_id)} | fields
+        if sender["is_bot"]:
+            # Its text was marked as it was parsed.
+            return self.keep(updates.message(message_id, sender, chat_id, text) | fields)
         return self.keep(updates.message(message_id, sender, chat_id, text, **fields))
 
     def keep(self, message: Json) -> Json:
@@ -99,15 +107,16 @@ class Chats:
 
     def find_ephemeral(self, chat_id: int, ephemeral_id: Any, user_id: Any, purpose: str) -> Json:
         """The message, which must be one between the bot and this user."""
-        message = self.messages[chat_id].get(-abs(int(ephemeral_id)), {})
-        if int(user_id) not in (message.get(side, {}).get("id") for side in ("from", "receiver_user")):
+        message = self.messages[chat_id].get(-abs(int(ephemeral_id)))
+        if not message or not is_visible(message, int(user_id)):
             raise bad_request(f"message to {purpose} not found")
         return message
 
-    def with_button(self, chat_id: int, data: str) -> Json:
+    def with_button(self, chat_id: int, user_id: int, data: str) -> Json:
         """The recent message that has this button, else the bot's latest, else one made for the press."""
         recent = islice(reversed(self.messages[chat_id].values()), 100)
         ours = [message for message in recent if message.get("from", {}).get("id") == updates.BOT_ID]
+        ours = [message for message in ours if is_visible(message, user_id)]
         for message in ours:
             rows = message.get("reply_markup", {}).get("inline_keyboard", [])
             if any(button.get("callback_data") == data for row in rows for button in row):
@@ -118,6 +127,11 @@ class Chats:
         return self.post(updates.bot(), chat_id, "Choose", {"reply_markup": keyboard})
 
 
+def is_visible(message: Json, user_id: int) -> bool:
+    """An ephemeral message is seen only by its sender and its receiver."""
+    return "receiver_user" not in message or user_id in (message["from"]["id"], message["receiver_user"]["id"])
+
+
 def _key(message: Json) -> int:
     # Ephemeral messages all have the id 0, and are numbered apart.
     return int(message["message_id"] or -message.get("ephemeral_message_id", 0))
@@ -125,6 +139,6 @@ def _key(message: Json) -> int:
 
 def number(chat_id: int | str) -> int:
     """A chat's numeric id: a stable one for a `@name`, and 0 for other text."""
-    if isinstance(chat_id, int):
-        return chat_id
+    if isinstance(chat_id, int) or chat_id.removeprefix("-").isdecimal():
+        return int(chat_id)
     return -1_000_000_000_000 - crc32(ascii(chat_id).encode()) if chat_id.startswith("@") else 0

@@ -1,116 +1,79 @@
-"""Turn a call's parameters into the fields of a message, refusing what Telegram refuses.
+"""Turn a call's parameters, whose types are checked already, into the fields of a message."""
 
-HTML tags are stripped, without making entities. Markdown is kept as it was written.
-"""
-
-import html
-import json
-import re
-from typing import Any
-
+from tgbelt_core.telegram.spec import OBJECTS
+from worker_kit.testing.model import results, texts
 from worker_kit.testing.model.calls import Call
 from worker_kit.testing.model.faults import bad_request
 from worker_kit.testing.model.files import MEDIA, Files
+from worker_kit.testing.model.values import flag, pick, string
+from worker_kit.testing.model.values import nested as nested
 from worker_kit.testing.updates import Json
 
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _FILE_METHODS = {f"send{kind.replace('_', '')}": kind for kind in MEDIA}
-_POLL = {
-    "id": "1",
-    "total_voter_count": 0,
-    "is_closed": False,
-    "is_anonymous": True,
-    "type": "regular",
-    "allows_multiple_answers": False,
-    "allows_revoting": False,
-    "members_only": False,
-}
 
 
 def sent(call: Call, files: Files) -> Json:
     """The content of the one message that a `send*` call posts."""
     method, params = call.method.lower(), call.params
     if method == "sendmessage":
-        return text(params)
+        return texts.text(params)
     if kind := _FILE_METHODS.get(method):
-        return caption(params) | files.attach(call, kind, params, kind)
-    place = _pick(params, "latitude", "longitude")
+        return texts.caption(params) | files.attach(call, kind, params, kind)
     match method:
+        case "sendrichmessage":
+            return texts.rich(params)
         case "sendlocation":
-            return {"location": place}
+            return location(params)
         case "sendvenue":
-            return {"venue": {"location": place, **_pick(params, "title", "address")}}
+            return {"venue": location(params) | _strings(params, "title", "address")}
         case "sendcontact":
-            return {"contact": _pick(params, "first_name") | {"phone_number": str(params["phone_number"])}}
+            return {"contact": _strings(params, "first_name", "last_name", "phone_number")}
         case "senddice":
             return {"dice": {"emoji": params.get("emoji", "🎲"), "value": 4}}
         case "sendinvoice":
-            total = sum(price["amount"] for price in nested(params["prices"]))
-            shown = _pick(params, "title", "description", "currency")
-            return {"invoice": {**shown, "start_parameter": "", "total_amount": total}}
+            shown = _strings(params, "title", "description", "currency")
+            return {"invoice": {**shown, "start_parameter": "", "total_amount": total_price(params)}}
         case "sendpoll":
-            labels = [each["text"] if isinstance(each, dict) else each for each in nested(params["options"])]
-            options = [{"persistent_id": label, "text": label, "voter_count": 0} for label in labels]
-            return {"poll": {**_POLL, "question": params["question"], "options": options}}
-    return caption(params)
+            return _poll(params)
+        case "sendchecklist":
+            return checklist(params)
+        case "sendpaidmedia":
+            previews = [{"type": "preview"} for _ in nested(params["media"])]
+            paid = {"star_count": int(params["star_count"]), "paid_media": previews}
+            return texts.caption(params) | {"paid_media": paid}
+        case "sendgame":
+            return {"game": results.least(("Game",), {"title": params["game_short_name"]})}
+    return texts.caption(params)
 
 
 def media(call: Call, item: Json, files: Files) -> Json:
     """The content for one InputMedia."""
-    if item.get("type") not in MEDIA:
-        raise bad_request("can't parse InputMedia: type is unsupported")
-    return caption(item) | files.attach(call, item["type"], item, "media")
+    return texts.caption(item) | files.attach(call, item["type"], item, "media")
 
 
-def text(params: Json) -> Json:
-    if not (shown := _shown(params, "text")):
-        raise bad_request("text must be non-empty" if params.get("text") else "message text is empty")
-    if len(shown) > 4096:
-        raise bad_request("message is too long")
-    return {"text": shown, **_pick(params, "entities")}
+def location(params: Json) -> Json:
+    place = {name: float(params[name]) for name in ("latitude", "longitude")}
+    return {"location": place | pick(params, "live_period")}
 
 
-def caption(params: Json) -> Json:
-    if len(shown := _shown(params, "caption")) > 1024:
-        raise bad_request("message caption is too long")
-    return {"caption": shown, **_pick(params, "caption_entities")} if shown else {}
+def checklist(params: Json) -> Json:
+    given = nested(params["checklist"])
+    return {"checklist": {"title": given["title"], "tasks": [pick(t, "id", "text") for t in given["tasks"]]}}
 
 
-def keyboard(params: Json) -> Json:
-    """Only an inline keyboard is part of the message."""
-    markup = nested(params.get("reply_markup", {}))
-    if not isinstance(markup, dict):
-        raise bad_request("object expected as reply markup")
-    rows = markup.get("inline_keyboard", [])
-    for row in rows:
-        for button in row:
-            if not 1 <= _size(str(button.get("callback_data", "-"))) <= 64:
-                raise bad_request("BUTTON_DATA_INVALID")
-    return {"reply_markup": markup} if any(rows) else {}
+def total_price(params: Json) -> int:
+    if not (prices := nested(params["prices"])):
+        raise bad_request("there must be at least one price")
+    return sum(int(price["amount"]) for price in prices)
 
 
-def nested(value: Any) -> Any:
-    """A list or an object, which Telegram also takes as JSON text."""
-    return json.loads(value) if isinstance(value, str) else value
+def _poll(params: Json) -> Json:
+    labels = [string(each["text"] if isinstance(each, dict) else each) for each in nested(params["options"])]
+    given = {"id": "1", "type": "regular", "is_anonymous": True} | _strings(params, "question", "type")
+    given |= {name: flag(value) for name, value in params.items() if OBJECTS["Poll"].fields.get(name) == ("bool",)}
+    options = [{"persistent_id": label, "text": label, "voter_count": 0} for label in labels]
+    return {"poll": results.least(("Poll",), given) | {"options": options}}
 
 
-def _shown(params: Json, name: str) -> str:
-    raw, mode = _string(params.get(name, "")), _string(params.get("parse_mode", "")).lower()
-    if mode not in ("", "html", "markdown", "markdownv2", "none"):
-        raise bad_request("unsupported parse_mode")
-    if _size(raw) > 32768:
-        raise bad_request("text is too long")
-    return (html.unescape(_TAG.sub("", raw)) if mode == "html" else raw).strip()
-
-
-def _string(value: Any) -> str:
-    # Telegram reads every parameter as text, so a null becomes the word "null".
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _size(value: str) -> int:
-    return len(value.encode("utf-8", "surrogatepass"))
-
-
-def _pick(params: Json, *names: str) -> Json:
-    return {name: params[name] for name in names if name in params}
+def _strings(params: Json, *names: str) -> Json:
+    return {name: string(params[name]) for name in names if name in params}

@@ -67,6 +67,9 @@ Fault = Refusal | BadGateway | Drop | Slow | Hold
 
 
 def bad_request(reason: str) -> Refusal:
+    # Telegram lowers the first letter, unless the reason is a code such as BUTTON_DATA_INVALID.
+    if not reason[:2].isupper():
+        reason = reason[:1].lower() + reason[1:]
     return Refusal(400, f"Bad Request: {reason}")
 
 

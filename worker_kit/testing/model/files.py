@@ -12,6 +12,7 @@ MEDIA: dict[str, Json] = {
     "animation": {**_PICTURE, "duration": 1},
     "audio": {"duration": 1},
     "document": {},
+    "live_photo": {**_PICTURE, "duration": 1},
     "photo": _PICTURE,
     "sticker": {**_PICTURE, "type": "regular", "is_animated": False, "is_video": False},
     "video": {**_PICTURE, "duration": 1},

@@ -6,6 +6,7 @@ from worker_kit.testing import updates
 from worker_kit.testing.model.chats import Chats
 from worker_kit.testing.model.files import Files
 from worker_kit.testing.model.members import Members, is_inside
+from worker_kit.testing.model.topics import Topics
 from worker_kit.testing.model.values import without
 from worker_kit.testing.updates import Json
 
@@ -13,7 +14,8 @@ _MESSAGES = ("message", "edited_message", "channel_post", "edited_channel_post")
 
 
 class Users:
-    def __init__(self, chats: Chats, members: Members, files: Files) -> None:
+    def __init__(self, chats: Chats, members: Members, files: Files, topics: Topics) -> None:
+        self._topics = topics
         self._files = files
         self._chats = chats
         self._members = members
@@ -55,15 +57,18 @@ class Users:
         """Learn what a ready-made update says of its chat."""
         match payload:
             case {"message_id": int(), "chat": {"id": int()}} if kind in _MESSAGES:
+                self._chats.notice(payload["chat"])
                 self._learn(self._chats.keep(payload))
             case {"message": {"message_id": int(), "chat": {"id": int(chat_id)}} as pressed}:
                 self._chats.keep_if_new(pressed)
+                self._topics.notice(pressed)
                 self._move(chat_id, payload.get("from"), inside=True)
             case {"chat": {"id": int(chat_id)}, "new_chat_member": {"user": {"id": int(user_id)}} as new}:
                 self._members.set(chat_id, user_id, new.get("status"), **new)
 
     def _learn(self, message: Json) -> None:
         self._files.notice(message)
+        self._topics.notice(message)
         if (chat_id := message["chat"]["id"]) < 0:
             for user in (message.get("from"), *message.get("new_chat_members", ())):
                 self._move(chat_id, user, inside=True)

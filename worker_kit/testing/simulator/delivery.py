@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from worker_kit.testing.model.content import nested
 from worker_kit.testing.model.faults import Refusal, bad_request
+from worker_kit.testing.model.values import nested
 from worker_kit.testing.simulator.webhook import Caller, accepted
 from worker_kit.testing.updates import Json
 from worker_kit.testing.waiting import Changes

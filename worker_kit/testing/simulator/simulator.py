@@ -12,6 +12,7 @@ from worker_kit.testing.model.calls import Call
 from worker_kit.testing.model.chats import number
 from worker_kit.testing.model.faults import Fault
 from worker_kit.testing.model.limits import Limits
+from worker_kit.testing.scene import Scene
 from worker_kit.testing.simulator.delivery import Delivery
 from worker_kit.testing.simulator.server import Server
 from worker_kit.testing.updates import Json
@@ -20,7 +21,7 @@ from worker_kit.testing.waiting import TIMEOUT, Changes
 T = TypeVar("T")
 
 
-class Simulator:
+class Simulator(Scene):
     """Use as `async with Simulator() as telegram`, and give the bot `telegram.url` and `telegram.token`.
 
     It runs in the caller's asyncio loop. `backoff_scale` multiplies the pauses between tries of
@@ -66,7 +67,7 @@ class Simulator:
 
     def press(self, user: int, data: str, message: Json | None = None, chat: int | None = None) -> Json:
         """Press a button under `message`, by default the chat's latest message that has this button."""
-        message = message or self._api.chats.with_button(chat or user, data)
+        message = message or self._api.chats.with_button(chat or user, user, data)
         return self.push("callback_query", updates.press(str(next(self._query_ids)), user, data, message))
 
     def push(self, kind: str, payload: Json) -> Json:
@@ -74,10 +75,6 @@ class Simulator:
         self._api.users.notice(kind, payload)
         self._api.open_query(kind, payload)
         return self._delivery.add(kind, payload)
-
-    def add_file(self, content: bytes) -> str:
-        """Store a file as if a user had uploaded it, and return its file id."""
-        return self._api.files.add(content)
 
     def set_webhook(
         self,
@@ -182,10 +179,6 @@ class Simulator:
     def messages(self, chat_id: int | str) -> list[Json]:
         """The chat as it looks now, with users' messages, after edits and deletions."""
         return list(self._api.chats.messages[number(chat_id)].values())
-
-    def member(self, chat: int, user: int) -> Json:
-        """The ChatMember, as getChatMember gives it."""
-        return self._api.members.get(chat, user)
 
     async def until(self, predicate: Callable[[], T], *, timeout: float | None = TIMEOUT) -> T:
         """Return the predicate's first true value. It is tried whenever a call or an update moves."""

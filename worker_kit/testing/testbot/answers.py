@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tgbelt_core.marks import Mark
 from tgbelt_core.telegram.answers import LOST, NOT_ASKED, Answer, refusal
@@ -25,15 +25,22 @@ class Stub:
     times: int | None
 
 
+class Made(NamedTuple):
+    mark: Mark
+    # The test asked for this answer.
+    arranged: bool
+    # What was wrong with a call that succeeded.
+    warnings: list[str]
+
+
 class Answers:
     def __init__(self) -> None:
         self.api = Api(Limits())
         self.calls: list[Call] = []
         self.stubs: list[Stub] = []
 
-    def make(self, prepared: Prepared) -> tuple[Mark, bool]:
-        """The effect's mark, and whether the test arranged it."""
-        stored, stub = prepared.leaving(), None
+    def make(self, prepared: Prepared) -> Made:
+        stored, stub, warnings = prepared.leaving(), None, []
         if ruled_out := rule_out(prepared.traits, stored.withheld):
             verdict, answer = ruled_out
         elif stored.expires == 0:
@@ -44,11 +51,12 @@ class Answers:
                 call.files[file.name], call.filenames[file.name] = upload.read(), file.filename
             self.calls.append(call)
             answer = self._answer(call, stub := self._stub_for(call))
+            warnings = call.warnings if call.executed else []
             verdict = judge(answer, prepared.traits, resend=stored.resend)
         if verdict in QUEUED:
             # A dispatcher would try again. Here the answer stands for the last of its tries.
             verdict = Verdict.DOUBT if verdict is Verdict.RESEND else Verdict.FAILED
-        return Mark(verdict, stored.method, answer.description, answer.body), stub is not None
+        return Made(Mark(verdict, stored.method, answer.description, answer.body), stub is not None, warnings)
 
     def download(self, file_path: str) -> bytes:
         return self.api.files.download(Call("download", {"file_path": file_path}))

@@ -16,9 +16,11 @@ from worker_kit.app import Worker
 from worker_kit.outcome import state
 from worker_kit.runtime import albums
 from worker_kit.testing import updates
+from worker_kit.testing.model import texts
 from worker_kit.testing.model.calls import Call
-from worker_kit.testing.model.chats import number
+from worker_kit.testing.model.chats import is_visible, number
 from worker_kit.testing.model.faults import Refusal
+from worker_kit.testing.scene import Scene
 from worker_kit.testing.testbot.answers import Stub
 from worker_kit.testing.testbot.memory import Crashes, MemoryBelt
 from worker_kit.testing.updates import Json
@@ -26,9 +28,10 @@ from worker_kit.testing.updates import Json
 R = TypeVar("R")
 
 USER = 1
+_SHOWING = ("send", "copy", "forward", "editmessage", "editephemeralmessage")
 
 
-class _Bot(Generic[R]):
+class _Bot(Scene, Generic[R]):
     """What the two test bots share. `R` is what an action gives: its replies, or an awaitable of them."""
 
     __test__ = False
@@ -61,7 +64,7 @@ class _Bot(Generic[R]):
 
         Bytes become a file, as in `photo=b"..."`. With `wait=False` the handler is left running.
         """
-        return self._deliver("message", [self._message(text, user, chat, fields)], wait)
+        return self._deliver([("message", self._message(text, user, chat, fields))], wait)
 
     def album(
         self, *photos: bytes, caption: str | None = None, user: int = USER, chat: int | None = None
@@ -73,7 +76,18 @@ class _Bot(Generic[R]):
         items: list[Json] = [{"media_group_id": group, "photo": photo} for photo in photos]
         if caption is not None:
             items[0]["caption"] = caption
-        return self._deliver("message", [self._message(None, user, chat, item) for item in items], True)
+        return self._deliver([("message", self._message(None, user, chat, item)) for item in items], True)
+
+    def edit(self, message: Json, text: str) -> R:
+        """Have its author change the text or caption of one of `messages()`."""
+        return self._deliver([("edited_message", self._api.users.edit(message["from"]["id"], message, text))], True)
+
+    def join(self, *, chat: int, user: int = USER) -> R:
+        """Deliver the `chat_member` update and the service message. Raises ValueError for a banned user."""
+        return self._deliver(self._api.users.move(user, chat, inside=True), True)
+
+    def leave(self, *, chat: int, user: int = USER) -> R:
+        return self._deliver(self._api.users.move(user, chat, inside=False), True)
 
     def press(
         self,
@@ -85,7 +99,8 @@ class _Bot(Generic[R]):
         wait: bool = True,
     ) -> R:
         """Press the latest button with this data or label. Under a given `message`, any data will do."""
-        shown = [message] if message else self.messages(chat or user)[::-1]
+        seen = [each for each in self.messages(chat or user)[::-1] if is_visible(each, user)]
+        shown = [message] if message else seen
         for under in shown:
             buttons = _buttons(under)
             for label, data in sorted(buttons, key=lambda each: each[1] != button):
@@ -99,7 +114,7 @@ class _Bot(Generic[R]):
     def push(self, kind: str, payload: Json, *, wait: bool = True) -> R:
         """Send an update of any kind."""
         self._api.users.notice(kind, payload)
-        return self._deliver(kind, [payload], wait)
+        return self._deliver([(kind, payload)], wait)
 
     def advance(self, seconds: float | timedelta) -> R:
         """Move the belt's clock, and run the timers and retries that come due. `asyncio.sleep` stays real."""
@@ -117,7 +132,7 @@ class _Bot(Generic[R]):
     def stub(
         self, method: str, result: Any, *, chat: int | str | None = None, times: int | None = None
     ) -> None:
-        """Give `result` for this method from now on. With `InDoubt()`, its answer is lost for good."""
+        """Give `result` for this method from now on, with no checks. With `InDoubt()`, its answer is lost."""
         self._belt.answers.stubs.append(Stub(method, result, chat, times))
 
     def fail(
@@ -140,10 +155,6 @@ class _Bot(Generic[R]):
         With `after`, it dies as soon as that many of its calls have left early.
         """
         self._belt.crashes = Crashes(times, after)
-
-    def add_file(self, content: bytes) -> str:
-        """Store a file as if a user had uploaded it, and give its file id."""
-        return self._api.files.add(content)
 
     def set_state(self, value: Json, *, user: int = USER, chat: int | None = None) -> None:
         self._belt.states[self._lane(user, chat)] = state.encode(value)
@@ -206,12 +217,10 @@ class _Bot(Generic[R]):
         return self._api.users.write(user, chat or user, text, fields)
 
     def _press(self, user: int, data: str, message: Json, wait: bool) -> R:
-        return self._deliver(
-            "callback_query", [updates.press(str(next(self._ids)), user, data, message)], wait
-        )
+        return self.push("callback_query", updates.press(str(next(self._ids)), user, data, message), wait=wait)
 
-    def _deliver(self, kind: str, payloads: list[Json], wait: bool) -> R:
-        bodies = [json.dumps({"update_id": next(self._ids), kind: payload}).encode() for payload in payloads]
+    def _deliver(self, news: list[tuple[str, Json]], wait: bool) -> R:
+        bodies = [json.dumps({"update_id": next(self._ids), kind: payload}).encode() for kind, payload in news]
         return self._act(partial(self._belt.add, bodies, wait=wait))
 
     def _act(self, action: Callable[[], Awaitable[None]]) -> R:
@@ -225,6 +234,10 @@ class _Bot(Generic[R]):
                 # Also after a timeout, which a handler's failure explains better.
                 surprises, self._belt.surprises = self._belt.surprises, []
                 if surprises and self._raise_errors:
+                    # A slip in a name is often why a call was refused.
+                    for call in self.calls[before:]:
+                        for warning in () if call.executed else call.warnings:
+                            surprises[0].add_note(warning)
                     raise surprises[0]
             return _texts(self.calls[before:])
 
@@ -302,12 +315,12 @@ def _buttons(message: Json) -> list[tuple[str, str]]:
 
 def _texts(calls: list[Call]) -> list[str]:
     """As the user sees them, where the simulator made the message; else as they were asked for."""
-    texts = []
+    found = []
     for call in calls:
         method = call.method.lower()
-        if call.executed and method.startswith(("send", "copy", "forward", "editmessage")):
-            for shown in call.result if isinstance(call.result, list) else [call.result]:
-                source = shown if isinstance(shown, dict) and "chat" in shown else call.params
-                if (text := source.get("text") or source.get("caption")) and not method.endswith("markup"):
-                    texts.append(text)
-    return texts
+        if call.executed and method.startswith(_SHOWING) and not method.endswith("markup"):
+            for shown in call.result if isinstance(call.result, list) else [call.edited or call.result]:
+                is_message = isinstance(shown, dict) and "chat" in shown
+                if text := texts.words(shown if is_message else call.params):
+                    found.append(text)
+    return found

@@ -48,7 +48,7 @@ class MemoryRun:
             asyncio.get_running_loop().call_soon(self.outcome.settle, n, mark)
 
     def make(self, effect: Effect) -> Mark:
-        mark, arranged = self._belt.answers.make(effect.call)
+        mark, arranged, warnings = self._belt.answers.make(effect.call)
         stored = effect.call.stored
         self._marks.effects[stored.n], self._marks.identities[stored.n] = mark, effect.identify()
         if not stored.awaited:
@@ -57,6 +57,10 @@ class MemoryRun:
             except (TelegramError, InDoubt) as error:
                 error.add_note(f"The handler {self.handling.name} did not await this call.")
                 self._belt.fail(error, arranged=arranged)
+        if warnings:
+            slip = AssertionError(" ".join(warnings))
+            slip.add_note(f"The handler {self.handling.name} made this call. If Telegram has come to accept it, stub {stored.method}.")
+            self._belt.fail(slip)
         return mark
 
     def closing(self) -> bool:
