@@ -52,7 +52,9 @@ def shown(formatted: Formatted, name: str, entities_name: str) -> Json:
     """A message's fields for this text, with its links, mentions and commands marked."""
     text, entities = detect(formatted)
     # Markup names a user by the id alone, and a message has the whole user.
-    entities = [each | {"user": user(int(each["user"]["id"]))} if "user" in each else each for each in entities]
+    entities = [
+        each | {"user": user(int(each["user"]["id"]))} if "user" in each else each for each in entities
+    ]
     return {name: text, entities_name: entities} if entities else {name: text}
 
 

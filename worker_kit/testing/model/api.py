@@ -32,8 +32,9 @@ _SECONDS_TO_ANSWER = {
     "pre_checkout_query": 10,
 }
 _ACTIONS = (
-    "cancel typing upload_photo record_video upload_video record_voice upload_voice record_audio upload_audio "
-    "upload_document choose_sticker find_location pick_up_location record_video_note upload_video_note"
+    "cancel typing upload_photo record_video upload_video record_voice upload_voice record_audio "
+    "upload_audio upload_document choose_sticker find_location pick_up_location "
+    "record_video_note upload_video_note"
 )
 
 

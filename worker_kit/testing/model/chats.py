@@ -129,7 +129,10 @@ class Chats:
 
 def is_visible(message: Json, user_id: int) -> bool:
     """An ephemeral message is seen only by its sender and its receiver."""
-    return "receiver_user" not in message or user_id in (message["from"]["id"], message["receiver_user"]["id"])
+    return "receiver_user" not in message or user_id in (
+        message["from"]["id"],
+        message["receiver_user"]["id"],
+    )
 
 
 def _key(message: Json) -> int:

@@ -171,7 +171,11 @@ def _check_object(call: Call, value: Json, shape: Shape) -> None:
 
 def _choose(value: Json, shapes: list[Shape]) -> Shape:
     """The member of a union that the author meant."""
-    fitting = [shape for shape in shapes if all(value.get(k) == v for k, v in shape.constants.items())]
+    fitting = [
+        shape
+        for shape in shapes
+        if all(tag is True or value.get(field) == tag for field, tag in shape.constants.items())
+    ]
     if not fitting:
         tag = next(iter(shapes[0].constants))
         if tag not in value:
@@ -199,7 +203,9 @@ def _hint(name: str, known: Iterable[str]) -> str:
 
 
 def _place(name: str) -> str | None:
-    return _PLACES.get(name) or next((_PLACES[each] for each in _PLACES if name in UNIONS.get(each, ())), None)
+    return _PLACES.get(name) or next(
+        (_PLACES[each] for each in _PLACES if name in UNIONS.get(each, ())), None
+    )
 
 
 @cache

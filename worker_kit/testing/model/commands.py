@@ -33,11 +33,17 @@ class Commands:
 
 def _key(params: Json) -> tuple[str, ...]:
     scope = nested(params.get("scope") or {"type": "default"})
-    return (params.get("language_code", ""), *(str(scope.get(name)) for name in ("type", "chat_id", "user_id")))
+    return (
+        params.get("language_code", ""),
+        *(str(scope.get(name)) for name in ("type", "chat_id", "user_id")),
+    )
 
 
 def _command(given: Json) -> Json:
-    name, description = string(given["command"]).strip().removeprefix("/"), string(given["description"]).strip()
+    name, description = (
+        string(given["command"]).strip().removeprefix("/"),
+        string(given["description"]).strip(),
+    )
     for subject, text, most in (("command", name, 32), ("command description", description, 256)):
         if not text:
             raise bad_request(f"{subject} must be non-empty")

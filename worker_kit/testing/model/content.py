@@ -70,7 +70,9 @@ def total_price(params: Json) -> int:
 def _poll(params: Json) -> Json:
     labels = [string(each["text"] if isinstance(each, dict) else each) for each in nested(params["options"])]
     given = {"id": "1", "type": "regular", "is_anonymous": True} | _strings(params, "question", "type")
-    given |= {name: flag(value) for name, value in params.items() if OBJECTS["Poll"].fields.get(name) == ("bool",)}
+    given |= {
+        name: flag(value) for name, value in params.items() if OBJECTS["Poll"].fields.get(name) == ("bool",)
+    }
     options = [{"persistent_id": label, "text": label, "voter_count": 0} for label in labels]
     return {"poll": results.least(("Poll",), given) | {"options": options}}
 

@@ -26,7 +26,9 @@ _INLINE = {"text": "", "photo": [], "location": {"live_period": 60}, "checklist"
 
 
 class Edits:
-    def __init__(self, chats: Chats, files: Files, members: Members, charge: Callable[[int, int], None]) -> None:
+    def __init__(
+        self, chats: Chats, files: Files, members: Members, charge: Callable[[int, int], None]
+    ) -> None:
         self._chats = chats
         self._files = files
         self._members = members
@@ -37,7 +39,9 @@ class Edits:
             "deleteephemeralmessage": self._delete_ephemeral,
             "deletemessage": self._delete,
             "deletemessages": self._delete_many,
-            "setgamescore": lambda call: "inline_message_id" in call.params or self._find(call, "set game score"),
+            "setgamescore": lambda call: (
+                "inline_message_id" in call.params or self._find(call, "set game score")
+            ),
             "stoppoll": self._stop_poll,
         }
 
@@ -122,7 +126,9 @@ class Edits:
         chat_id = self._chats.reach(call.chat_id)
         if len(ids := nested(call.params["message_ids"])) > 100:
             raise bad_request("too many message identifiers specified")
-        return self._remove([found for each in set(map(int, ids)) if (found := self._chats.get(chat_id, each))])
+        return self._remove(
+            [found for each in set(map(int, ids)) if (found := self._chats.get(chat_id, each))]
+        )
 
     def _delete_ephemeral(self, call: Call) -> bool:
         self._chats.remove(self._find_ephemeral(call, "delete"))
@@ -131,7 +137,9 @@ class Edits:
     def _remove(self, messages: list[Json]) -> bool:
         for message in messages:
             if not _is_ours(message):
-                self._members.require(message["chat"]["id"], "can_delete_messages", "message can't be deleted")
+                self._members.require(
+                    message["chat"]["id"], "can_delete_messages", "message can't be deleted"
+                )
         for message in messages:
             self._chats.remove(message)
         return True

@@ -1,5 +1,6 @@
 """Refuse the keyboards that have the right types and still cannot be shown."""
 
+from tgbelt_core.telegram.markup.links import normal_url
 from worker_kit.testing.model.faults import bad_request
 from worker_kit.testing.model.values import nested, size, string
 from worker_kit.testing.updates import Json
@@ -26,7 +27,9 @@ def for_send(params: Json, chat_id: int) -> Json:
     for row in markup.get("keyboard", []):
         for button in row:
             _check_reply_button(button if isinstance(button, dict) else {"text": button}, chat_id)
-    rows = [[_inline_button(each, chat_id) for each in row] for row in markup.get("inline_keyboard", []) if row]
+    rows = [
+        [_inline_button(each, chat_id) for each in row] for row in markup.get("inline_keyboard", []) if row
+    ]
     return {"reply_markup": markup | {"inline_keyboard": rows}} if rows else {}
 
 
@@ -58,13 +61,17 @@ def _check_reply_button(button: Json, chat_id: int) -> None:
 
 
 def _inline_button(given: Json, chat_id: int) -> Json:
-    button = given | {name: string(given[name]) for name in ("text", "callback_data") if name in given}
+    button: Json = given | {name: string(given[name]) for name in ("text", "callback_data") if name in given}
     if not (button.get("url") or button.get("callback_data") or button.keys() & _ACTIONS.split()):
-        raise bad_request("can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard")
+        raise bad_request(
+            "can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard"
+        )
     if not button["text"]:
         raise bad_request("inline keyboard button text must be non-empty")
     if size(button.get("callback_data", "")) > 64:
         raise bad_request("BUTTON_DATA_INVALID")
+    if (url := button.get("url")) and not normal_url(string(url)):
+        raise bad_request(f"inline keyboard button URL '{url}' is invalid: Wrong HTTP URL")
     if "web_app" in button:
         if not (url := string(button["web_app"]["url"])).lower().startswith("https://"):
             reason = "Only HTTPS links are allowed"

@@ -23,7 +23,9 @@ _ENVELOPE = (
 
 
 class Posts:
-    def __init__(self, chats: Chats, files: Files, topics: Topics, charge: Callable[[int, int], None]) -> None:
+    def __init__(
+        self, chats: Chats, files: Files, topics: Topics, charge: Callable[[int, int], None]
+    ) -> None:
         self._chats = chats
         self._files = files
         self._topics = topics

@@ -11,7 +11,7 @@ _SCALARS = {"str": str, "int": int, "float": float, "bool": bool}
 
 
 def least(kinds: Type, given: Json, name: str = "result") -> Any:
-    """Required fields only, and empty lists. A field that `given` has, in the right type, is taken from it."""
+    """Required fields and empty lists, with any field that `given` has in the right type."""
     kind = kinds[0]
     if isinstance(kind, ListOf):
         return []
@@ -22,7 +22,11 @@ def least(kinds: Type, given: Json, name: str = "result") -> Any:
     if kind == "Chat":
         return updates.chat(1)
     if shape := OBJECTS.get(kind):
-        names = [field for field in shape.fields if field in shape.required or _is_given(shape.fields[field], given.get(field))]
+        names = [
+            field
+            for field in shape.fields
+            if field in shape.required or _is_given(shape.fields[field], given.get(field))
+        ]
         return {field: least(shape.fields[field], given, field) for field in names} | dict(shape.constants)
     if _is_given(kinds, given.get(name)):
         return given[name]

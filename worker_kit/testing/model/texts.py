@@ -5,6 +5,7 @@ from typing import Any
 
 from tgbelt_core.telegram.markup.clean import clean
 from tgbelt_core.telegram.markup.formatted import Entity, Formatted, MarkupError, units
+from tgbelt_core.telegram.markup.links import link
 from tgbelt_core.telegram.markup.parse import parse
 from worker_kit.testing import updates
 from worker_kit.testing.model.faults import bad_request
@@ -15,7 +16,12 @@ _MODES = ("html", "markdown", "markdownv2")
 # Telegram drops these when they are given, and finds them itself.
 _FOUND = ("mention", "hashtag", "cashtag", "bot_command", "url", "email", "phone_number", "bank_card_number")
 _STYLES = "bold italic underline strikethrough spoiler code pre blockquote expandable_blockquote"
-_NEEDS = {"text_link": "url", "text_mention": "user", "custom_emoji": "custom_emoji_id", "date_time": "unix_time"}
+_NEEDS = {
+    "text_link": "url",
+    "text_mention": "user",
+    "custom_emoji": "custom_emoji_id",
+    "date_time": "unix_time",
+}
 # Blocks that look the same in a request and in a message.
 _PLAIN_BLOCKS = ("paragraph", "heading", "pre", "footer", "divider")
 
@@ -97,11 +103,15 @@ def _entities(raw: str, given: Any) -> list[Entity]:
         if kind not in _NEEDS and kind not in _STYLES.split():
             raise bad_request("can't parse MessageEntity: Unsupported type specified")
         if kind in _NEEDS and _NEEDS[kind] not in entity:
-            raise bad_request(f'can\'t parse MessageEntity: Can\'t find field "{_NEEDS[kind]}"')
+            raise bad_request(f"can't parse MessageEntity: Can't find field \"{_NEEDS[kind]}\"")
         span = {"offset": int(entity["offset"]), "length": int(entity["length"])}
         for name, number in span.items():
             if not 0 <= number <= 1_000_000:
                 raise bad_request(f"receive an entity with incorrect {name} {number}")
+        if kind == "text_link":
+            if not (target := link(string(entity["url"]))):
+                raise bad_request(f"entity URL '{entity['url']}' is invalid: Wrong HTTP URL")
+            entity = target
         if span["length"]:
             _check_span(raw, span["offset"], span["offset"] + span["length"])
             kept.append(entity | span)

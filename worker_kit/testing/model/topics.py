@@ -1,4 +1,4 @@
-"""Forum topics. A supergroup or a private chat becomes a forum with its first topic, unless told it is none."""
+"""Forum topics. A supergroup becomes a forum with its first topic, unless a test says that it is none."""
 
 from collections.abc import Callable
 from typing import Any

@@ -80,7 +80,9 @@ class _Bot(Scene, Generic[R]):
 
     def edit(self, message: Json, text: str) -> R:
         """Have its author change the text or caption of one of `messages()`."""
-        return self._deliver([("edited_message", self._api.users.edit(message["from"]["id"], message, text))], True)
+        return self._deliver(
+            [("edited_message", self._api.users.edit(message["from"]["id"], message, text))], True
+        )
 
     def join(self, *, chat: int, user: int = USER) -> R:
         """Deliver the `chat_member` update and the service message. Raises ValueError for a banned user."""
@@ -217,10 +219,14 @@ class _Bot(Scene, Generic[R]):
         return self._api.users.write(user, chat or user, text, fields)
 
     def _press(self, user: int, data: str, message: Json, wait: bool) -> R:
-        return self.push("callback_query", updates.press(str(next(self._ids)), user, data, message), wait=wait)
+        return self.push(
+            "callback_query", updates.press(str(next(self._ids)), user, data, message), wait=wait
+        )
 
     def _deliver(self, news: list[tuple[str, Json]], wait: bool) -> R:
-        bodies = [json.dumps({"update_id": next(self._ids), kind: payload}).encode() for kind, payload in news]
+        bodies = [
+            json.dumps({"update_id": next(self._ids), kind: payload}).encode() for kind, payload in news
+        ]
         return self._act(partial(self._belt.add, bodies, wait=wait))
 
     def _act(self, action: Callable[[], Awaitable[None]]) -> R:

@@ -59,7 +59,8 @@ class MemoryRun:
                 self._belt.fail(error, arranged=arranged)
         if warnings:
             slip = AssertionError(" ".join(warnings))
-            slip.add_note(f"The handler {self.handling.name} made this call. If Telegram has come to accept it, stub {stored.method}.")
+            slip.add_note(f"The handler {self.handling.name} made this call.")
+            slip.add_note(f"If the call is right for a newer Bot API, stub {stored.method} in the test.")
             self._belt.fail(slip)
         return mark
 
