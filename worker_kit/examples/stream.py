@@ -9,8 +9,8 @@ app = Worker(timeout=120)
 
 
 async def think(question: str) -> AsyncIterator[str]:
-    """Stands for a language model: it gives the question's words back, ten a second."""
-    for word in ["You", "asked:", *question.split()[:600]]:
+    """Stands for a language model: it gives the question's words back in Markdown, ten a second."""
+    for word in ["**You", "asked:**", *question.split()[:600]]:
         yield f"{word} "
         await asyncio.sleep(0.1)
 
@@ -28,7 +28,6 @@ async def cancel(ctx: Context) -> None:
 
 @app.message()
 async def answer(ctx: Context) -> None:
-    ctx.call("sendChatAction", chat_id=ctx.chat_id, action="typing")
-    async with ctx.stream() as out:
+    async with ctx.stream(parse_mode="CommonMark") as out:
         async for piece in think(ctx.text):
             out.write(piece)

@@ -91,6 +91,7 @@ async def test_stream(belt, telegram):
     assert telegram.texts(7)[1:] == ["Stopped."]
     assert 0 < telegram.messages(7)[1]["text"].count("why") < 600
     assert telegram.messages(8)[-1]["text"] == "You asked: why not"
+    assert telegram.messages(8)[-1]["entities"] == [{"type": "bold", "offset": 0, "length": 10}]
 
 
 def test_stream_writes_over_its_message_when_rerun():
