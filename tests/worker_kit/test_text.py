@@ -255,3 +255,52 @@ def test_a_mode_that_does_not_exist_is_named():
 
     with TestBot(bot_of(handler)) as bot, pytest.raises(ValueError, match="Give CommonMark"):
         bot.send("go")
+
+
+@app.command("secret")
+async def secret(ctx):
+    ctx.reply(LONG if ctx.args else "for you", reply_markup=BUTTONS)
+    ctx.schedule("later", 60)
+
+
+@app.timer("later")
+async def later(ctx):
+    async with ctx.stream() as out:
+        await ctx.call("getMe")
+        out.write("still")
+        await asyncio.sleep(0)
+        await ctx.call("getMe")
+        out.write(" for you")
+
+
+@app.command("rich")
+async def rich(ctx):
+    ctx.api.send_rich_message(chat_id=ctx.chat_id, rich_message={"markdown": "# A"}, reply_markup=BUTTONS)
+
+
+@app.button("More")
+async def more(ctx):
+    ctx.edit(rich_message={"markdown": "# B"}, reply_markup=keyboard("Less"))
+    ctx.edit(reply_markup=keyboard("Least"))
+    ctx.edit("edited")
+    ctx.reply("pressed")
+
+
+def test_all_that_answers_an_ephemeral_message_is_ephemeral():
+    with TestBot(app) as bot:
+        bot.send("/secret long", user=7, chat=GROUP, ephemeral_message_id=3)
+        bot.press("More", user=7, chat=GROUP)
+        bot.advance(60)
+        messages = ours(bot, GROUP)
+        assert [each["text"] for each in messages[2:]] == ["edited", "pressed", "still for you"]
+        assert [each["receiver_user"]["id"] for each in messages] == [7] * 5
+        assert not bot.called("sendChatAction")
+
+
+def test_a_rich_message_is_edited_as_a_text():
+    with TestBot(app) as bot:
+        bot.send("/rich")
+        bot.press("More")
+        edits = [call.method for call in bot.calls if call.method.startswith("edit")]
+        assert edits == ["editMessageText", "editMessageReplyMarkup", "editMessageText"]
+        assert [each["text"] for each in ours(bot)] == ["edited", "pressed"]
