@@ -89,11 +89,12 @@ class Timeline:
                 self.keyboards |= {(chat, user): markup for user in _audience(message)}
 
     def _add_notes(self, call: Call) -> None:
-        notes = [{"note": "warning", "title": f"{call.method}:", "reason": each} for each in call.warnings]
+        notes = []
         if call.status != 200:
             params = json.dumps(call.params, ensure_ascii=False, default=str)[:1000]
             title, reason = f"{call.method} was refused:", call.description or str(call.status)
             notes.append({"note": "refusal", "title": title, "reason": reason, "params": params})
+        notes += [{"note": "warning", "title": f"{call.method}:", "reason": each} for each in call.warnings]
         for note in notes:
             key = f"note-{next(self._notes)}"
             for chat in self._chats_of(call):

@@ -139,7 +139,14 @@ async def styles(ctx: Context) -> None:
 
 @app.command("wrong")
 async def wrong(ctx: Context) -> None:
-    ctx.reply("Go", reply_markup={"inline_keyboard": [[{"text": "Go", "callback_data": "x" * 65}]]})
+    ctx.reply("Done.", parse_mode="MarkdownV2")
+
+
+@app.command("slip")
+async def slip(ctx: Context) -> None:
+    ctx.call("sendMessage", chat_id=ctx.chat_id, text="<b>Loud</b>", parse_mode="HTML", silent=True)
+    blocks = [{"type": "paragraph", "text": ["Rich ", {"type": "italic", "text": "words"}]}]
+    ctx.call("sendRichMessage", chat_id=ctx.chat_id, rich_message={"blocks": blocks})
 
 
 @app.command("wide")

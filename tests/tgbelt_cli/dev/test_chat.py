@@ -42,6 +42,35 @@ async def test_a_refusal_keeps_its_place_in_its_own_chat(chat, call):
     assert shown(chat, OTHER) == []
 
 
+@pytest.mark.parametrize(
+    ("method", "params", "reason"),
+    [
+        ("sendMessage", {"text": "Done.", "parse_mode": "MarkdownV2"}, "'.' is reserved"),
+        ("sendMessage", {"text": "1 < 2 <b>x", "parse_mode": "HTML"}, "can't parse entities"),
+        ("sendMesage", {}, "Not Found"),
+        ("sendMessage", {"reply_markup": {"inline_keyboard": [[{"text": "Idle"}]]}}, "button"),
+        ("sendMessage", {"reply_markup": {"inline_keyboard": [[{"text": "Go", "url": None}]]}}, "url"),
+        ("sendMessage", {"reply_parameters": {"message_id": 9}}, "not found"),
+    ],
+)
+async def test_what_telegram_refuses_shows_with_its_reason(chat, call, method, params, reason):
+    await call(method, **{"chat_id": 101, "text": "Hello"} | params)
+    refusal = chat.view(ALONE)["messages"][0]
+    assert refusal["note"] == "refusal" and reason in refusal["reason"]
+
+
+async def test_only_its_receiver_sees_an_ephemeral_message(chat, call):
+    chat.set_member(101, True)
+    chat.set_member(102, True)
+    for user in (101, 102):
+        only = {"receiver_user_id": user}
+        await call("sendMessage", chat_id=GROUP, text=f"for {user}", ephemeral_message_parameters=only)
+    assert shown(chat, IN_GROUP) == ["-", "-", "for 101"]
+    assert shown(chat, Seat(102, GROUP)) == ["-", "-", "for 102"]
+    with pytest.raises(Refused):
+        chat.write(Seat(102, GROUP), "I saw that", chat.view(IN_GROUP)["messages"][-1]["key"])
+
+
 async def test_a_refusal_for_no_chat_of_the_page_shows_in_all(chat, call):
     await call("sendMessage", chat_id=555, text="")
     assert shown(chat, OTHER) == shown(chat, IN_GROUP) == ["sendMessage was refused:"]

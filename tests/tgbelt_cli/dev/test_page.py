@@ -162,10 +162,14 @@ async def test_formatting_and_refusals_are_drawn(page):
 
     await say(page, "/wrong", "was refused")
     refusal = messages.locator(".refusal")
-    await expect(refusal).to_contain_text("sendMessage was refused: Bad Request: ")
+    await expect(refusal).to_contain_text("sendMessage was refused: Bad Request: can't parse entities")
     colour = await refusal.evaluate("node => getComputedStyle(node).color")
     red, green, blue = map(int, re.findall(r"\d+", colour))
     assert red > 2 * max(green, blue)
+    await say(page, "/slip", "Rich words")
+    await expect(messages.locator(".warning")).to_contain_text("'silent'")
+    await expect(messages.locator(".text b").last).to_have_text("Loud")
+    await expect(messages.locator(".text i").last).to_have_text("words")
 
     await page.select_option("#place", "group")
     await press(page, "Join the group", "Welcome, 101")
