@@ -5,14 +5,17 @@ The simulator keeps only the messages as they are now. The rest is read from its
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
 from worker_kit.testing import Call, Simulator
+from worker_kit.testing.model.values import nested
 from worker_kit.testing.updates import Json
 
 USERS = (101, 102, 103)
 GROUP = -1001
+_CHATS = (*USERS, GROUP)
 _SHOWN = 200
 
 
@@ -58,35 +61,41 @@ class Timeline:
         calls = self._undecided + self._telegram.calls[self._calls_seen :]
         self._calls_seen = len(self._telegram.calls)
         self._undecided = [call for call in calls if call.status is None]
-        # The users' own messages come ahead of the calls that answer them.
-        self._add_messages(until_bot=True)
+        for chat in _CHATS:
+            # The users' own messages come ahead of the calls that answer them.
+            self._add_messages(chat, until=lambda message: message.get("from", {}).get("id") not in USERS)
         for call in calls:
             if call.status is not None:
                 self._add_results(call)
                 self._add_notes(call)
-        self._add_messages(until_bot=False)
+        for chat in _CHATS:
+            self._add_messages(chat, until=lambda message: False)
 
-    def _add_messages(self, *, until_bot: bool) -> None:
-        for chat in (*USERS, GROUP):
-            for message in self._telegram.messages(chat):
-                if _key(message) not in self._entries[chat]:
-                    if until_bot and message.get("from", {}).get("id") not in USERS:
-                        break
-                    self._entries[chat][_key(message)] = _Entry(_audience(message))
+    def _add_messages(self, chat: int, until: Callable[[Json], bool]) -> None:
+        for message in self._telegram.messages(chat):
+            if _key(message) not in self._entries[chat]:
+                if until(message):
+                    return
+                self._entries[chat][_key(message)] = _Entry(_audience(message))
 
     def _add_results(self, call: Call) -> None:
         for message in call.result if isinstance(call.result, list) else [call.result]:
-            if not isinstance(message, dict) or "message_id" not in message:
-                continue
-            # A copy's result has nothing but its id.
-            chat = message.get("chat", {}).get("id", call.chat_id)
-            self._entries[chat].setdefault(_key(message), _Entry(_audience(message)))
-            if call.method.lower() == "sendinvoice":
-                self.payloads[chat, _key(message)] = str(call.params.get("payload", ""))
-            markup = call.params.get("reply_markup") or {}
-            markup = json.loads(markup) if isinstance(markup, str) else markup
-            if "keyboard" in markup or "remove_keyboard" in markup:
-                self.keyboards |= {(chat, user): markup for user in _audience(message)}
+            if isinstance(message, dict) and "message_id" in message:
+                self._add_result(call, message)
+
+    def _add_result(self, call: Call, message: Json) -> None:
+        # A copy's result has nothing but its id.
+        chat = message.get("chat", {}).get("id", call.chat_id)
+        if chat not in _CHATS:
+            return
+        # A service message, such as that of a ban, is no call's result.
+        self._add_messages(chat, until=lambda other: not 0 < other["message_id"] < message["message_id"])
+        self._entries[chat].setdefault(_key(message), _Entry(_audience(message)))
+        if call.method.lower() == "sendinvoice":
+            self.payloads[chat, _key(message)] = str(call.params.get("payload", ""))
+        markup = nested(call.params.get("reply_markup") or {})
+        if isinstance(markup, dict) and ("keyboard" in markup or "remove_keyboard" in markup):
+            self.keyboards |= {(chat, user): markup for user in _audience(message)}
 
     def _add_notes(self, call: Call) -> None:
         notes = []
@@ -94,7 +103,7 @@ class Timeline:
             params = json.dumps(call.params, ensure_ascii=False, default=str)[:1000]
             title, reason = f"{call.method} was refused:", call.description or str(call.status)
             notes.append({"note": "refusal", "title": title, "reason": reason, "params": params})
-        notes += [{"note": "warning", "title": f"{call.method}:", "reason": each} for each in call.warnings]
+        notes += [{"note": "warning", "title": "Warning:", "reason": each} for each in call.warnings]
         for note in notes:
             key = f"note-{next(self._notes)}"
             for chat in self._chats_of(call):
@@ -104,7 +113,7 @@ class Timeline:
         """The chat that a call was for. If the page has no such chat, all of them, or nobody would see it."""
         query = next((str(value) for name, value in call.params.items() if name.endswith("query_id")), "")
         named = call.chat_id or self.queries.get(query) or call.params.get("user_id")
-        return tuple(chat for chat in (*USERS, GROUP) if str(chat) == str(named)) or (*USERS, GROUP)
+        return tuple(chat for chat in _CHATS if str(chat) == str(named)) or _CHATS
 
 
 def _key(message: Json) -> str:

@@ -76,6 +76,14 @@ async def test_a_refusal_for_no_chat_of_the_page_shows_in_all(chat, call):
     assert shown(chat, OTHER) == shown(chat, IN_GROUP) == ["sendMessage was refused:"]
 
 
+async def test_a_removal_shows_before_what_the_bot_says_of_it(chat, call):
+    chat.set_member(101, True)
+    await call("banChatMember", chat_id=GROUP, user_id=101)
+    await call("sendMessage", chat_id=GROUP, text="Gone")
+    _, notice, said = chat.view(IN_GROUP)["messages"]
+    assert (notice["left_chat_member"]["id"], said["text"]) == (101, "Gone")
+
+
 async def test_a_deleted_message_leaves_a_trace(chat, call):
     sent = await call("sendMessage", chat_id=101, text="gone")
     await call("deleteMessage", chat_id=101, message_id=sent["message_id"])

@@ -35,6 +35,8 @@ OVERFLOWING = """() =>
   [...document.querySelectorAll("header > *, nav > *, form > *, .message, .row > *, .note")]
   .filter((node) => node.getBoundingClientRect().right > innerWidth || node.getBoundingClientRect().left < 0)
   .map((node) => node.textContent)"""
+LINKS = """async (entity) => (await import("./entities.js"))
+  .formatted("+1202", [{...entity, offset: 0, length: 5}]).map((node) => node.href ?? null)"""
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 
@@ -151,7 +153,10 @@ async def test_formatting_and_refusals_are_drawn(page):
         found = await text.locator(selector).all_text_contents()
         assert "".join(found) == "".join(words), selector
     links = await text.locator("a").evaluate_all("links => links.map((link) => link.href)")
-    assert links == ["http://127.0.0.1/a", "http://127.0.0.1/b", "mailto:a@example.com", "tel:+12025550101"]
+    assert links == ["http://127.0.0.1/a", "http://127.0.0.1/b", "mailto:a@example.com"]
+    # The simulator gives neither of these.
+    assert await page.evaluate(LINKS, {"type": "phone_number"}) == ["tel:+1202"]
+    assert await page.evaluate(LINKS, {"type": "text_link", "url": "javascript:void 0"}) == [None]
     await expect(text.get_by_text("spoiler")).to_be_hidden()
     await text.locator(".spoiler").click()
     await expect(text.get_by_text("spoiler")).to_be_visible()
