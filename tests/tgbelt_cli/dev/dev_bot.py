@@ -119,10 +119,8 @@ async def styles(ctx: Context) -> None:
         ("expandable_blockquote", "1\n2\n3\n4", {}),
         ("pre", "<b>pre</b>", {"language": "python"}),
         ("text_link", "text_link", {"url": "http://127.0.0.1/a"}),
-        ("text_link", "unsafe", {"url": "ton://site"}),
         ("url", "127.0.0.1/b", {}),
         ("email", "a@example.com", {}),
-        ("phone_number", "+12025550101", {}),
         ("bot_command", "/count", {}),
         ("mention", "@user101", {}),
         ("hashtag", "#tag", {}),
@@ -139,7 +137,14 @@ async def styles(ctx: Context) -> None:
 
 @app.command("wrong")
 async def wrong(ctx: Context) -> None:
-    ctx.reply("Go", reply_markup={"inline_keyboard": [[{"text": "Go", "callback_data": "x" * 65}]]})
+    ctx.reply("Done.", parse_mode="MarkdownV2")
+
+
+@app.command("slip")
+async def slip(ctx: Context) -> None:
+    ctx.call("sendMessage", chat_id=ctx.chat_id, text="<b>Loud</b>", parse_mode="HTML", silent=True)
+    blocks = [{"type": "paragraph", "text": ["Rich ", {"type": "italic", "text": "words"}]}]
+    ctx.call("sendRichMessage", chat_id=ctx.chat_id, rich_message={"blocks": blocks})
 
 
 @app.command("wide")

@@ -35,6 +35,8 @@ OVERFLOWING = """() =>
   [...document.querySelectorAll("header > *, nav > *, form > *, .message, .row > *, .note")]
   .filter((node) => node.getBoundingClientRect().right > innerWidth || node.getBoundingClientRect().left < 0)
   .map((node) => node.textContent)"""
+LINKS = """async (entity) => (await import("./entities.js"))
+  .formatted("+1202", [{...entity, offset: 0, length: 5}]).map((node) => node.href ?? null)"""
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 
@@ -151,7 +153,10 @@ async def test_formatting_and_refusals_are_drawn(page):
         found = await text.locator(selector).all_text_contents()
         assert "".join(found) == "".join(words), selector
     links = await text.locator("a").evaluate_all("links => links.map((link) => link.href)")
-    assert links == ["http://127.0.0.1/a", "http://127.0.0.1/b", "mailto:a@example.com", "tel:+12025550101"]
+    assert links == ["http://127.0.0.1/a", "http://127.0.0.1/b", "mailto:a@example.com"]
+    # The simulator gives neither of these.
+    assert await page.evaluate(LINKS, {"type": "phone_number"}) == ["tel:+1202"]
+    assert await page.evaluate(LINKS, {"type": "text_link", "url": "javascript:void 0"}) == [None]
     await expect(text.get_by_text("spoiler")).to_be_hidden()
     await text.locator(".spoiler").click()
     await expect(text.get_by_text("spoiler")).to_be_visible()
@@ -162,10 +167,14 @@ async def test_formatting_and_refusals_are_drawn(page):
 
     await say(page, "/wrong", "was refused")
     refusal = messages.locator(".refusal")
-    await expect(refusal).to_contain_text("sendMessage was refused: Bad Request: ")
+    await expect(refusal).to_contain_text("sendMessage was refused: Bad Request: can't parse entities")
     colour = await refusal.evaluate("node => getComputedStyle(node).color")
     red, green, blue = map(int, re.findall(r"\d+", colour))
     assert red > 2 * max(green, blue)
+    await say(page, "/slip", "Rich words")
+    await expect(messages.locator(".warning")).to_contain_text("'silent'")
+    await expect(messages.locator(".text b").last).to_have_text("Loud")
+    await expect(messages.locator(".text i").last).to_have_text("words")
 
     await page.select_option("#place", "group")
     await press(page, "Join the group", "Welcome, 101")
