@@ -168,6 +168,7 @@ class Writer:
     async def handle(self, ctx):
         self.ctx = ctx
         async with ctx.stream(**self.params) as out:
+            self.out = out
             while (chunk := await self.chunks.get()) is not None:
                 out.write(chunk)
 
@@ -247,6 +248,27 @@ def test_a_stream_with_a_reply_keyboard_leaves_one_message_wherever_it_crashes(a
         bot.send("/stream keys")
         assert [each["text"] for each in ours(bot)] == [STREAMS["keys"][0]]
         assert bot.called("sendMessage")[-1]["reply_markup"] == KEYS
+
+
+def test_a_rerun_leaves_a_finished_stream_with_a_keyboard_in_its_place():
+    async def handler(ctx):
+        ctx.args = "keys"
+        await in_two_halves(ctx)
+        await ctx.reply("after it")
+
+    with TestBot(bot_of(handler)) as bot:
+        bot.crash()
+        bot.send("go")
+        assert [each["text"] for each in ours(bot)] == [STREAMS["keys"][0], "after it"]
+
+
+@pytest.mark.parametrize("business", [{}, {"business_connection_id": "b"}])
+async def test_a_stream_that_ends_empty_takes_its_previews_back(hasty, business):
+    async with Writer(**business) as writer:
+        await writer.show(LONG, "word0999")
+        writer.out.text = ""
+        await writer.end()
+        assert (writer.texts(), writer.bot.errors) == ([], [])
 
 
 def test_a_mode_that_does_not_exist_is_named():

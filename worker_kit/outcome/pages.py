@@ -13,7 +13,7 @@ from tgbelt_core.telegram.updates import Json
 from worker_kit.errors import InDoubt, TelegramError, result_of
 from worker_kit.outcome import replies
 from worker_kit.outcome.outcome import Outcome
-from worker_kit.outcome.params import take_options
+from worker_kit.outcome.params import prepare, take_options
 from worker_kit.outcome.record import NEVER, ByName
 
 _EDITABLE = ("text", "entities", "link_preview_options", "reply_markup")
@@ -25,6 +25,8 @@ class _Shown(NamedTuple):
     target: Json
     # None if an earlier run sent it.
     content: Json | None
+    # If it cannot be edited, the fingerprint of the call that sent it.
+    seal: str = ""
 
 
 class Pages:
@@ -50,19 +52,25 @@ class Pages:
             content = replies.for_page(self._params, is_first=not index, is_last=index == len(pages) - 1)
             content |= page
             # Any other keyboard comes only with a new message, which can then not be edited.
-            is_editable = _is_inline(content.get("reply_markup"))
-            if not (is_editable or final):
-                del content["reply_markup"]
-            elif not is_editable:
+            seal, sealed = "", self._shown[index].seal if index < len(self._shown) else ""
+            if not _is_inline(content.get("reply_markup")):
+                if final:
+                    seal = prepare("sendMessage", content).fingerprint()
+                else:
+                    del content["reply_markup"]
+            if sealed and (sealed == seal or not final):
+                # An earlier run's last message, which may well be this run's too.
+                break
+            if seal or sealed:
                 await self._delete_from(index)
             # In the end each is edited even if unchanged: nothing else tells whether it is still there.
             if index < len(self._shown) and (final or self._shown[index].content != content):
                 await self._edit(index, content)
             if index == len(self._shown):
-                await self._send(index, content)
+                await self._send(index, content, seal)
         # An earlier run's messages stay until the end, since the text may yet grow into them.
         if self._shown and (final or self._shown[-1].content is not None):
-            await self._delete_from(max(len(pages), 1))
+            await self._delete_from(len(pages) if final else max(len(pages), 1))
         if final and self._refusal:
             raise self._refusal
 
@@ -74,13 +82,13 @@ class Pages:
             # What an earlier run was refused says nothing about this run's text.
             with suppress(TelegramError, InDoubt):
                 if mark.method == "sendMessage":
-                    self._shown.append(_Shown(self._target(result_of(mark)), None))
+                    self._shown.append(_Shown(self._target(result_of(mark)), None, name.partition("#")[2]))
 
-    async def _send(self, index: int, content: Json) -> None:
-        identity = ByName(f"{self._name}.{index}")
+    async def _send(self, index: int, content: Json, seal: str) -> None:
+        identity = ByName(f"{self._name}.{index}#{seal}")
         send = partial(self._outcome.add, "sendMessage", options=self._options, identity=identity)
         sent = await self._insist(lambda params: send(params).result(), content)
-        self._shown.append(_Shown(self._target(sent), content))
+        self._shown.append(_Shown(self._target(sent), content, seal))
 
     async def _edit(self, index: int, content: Json) -> None:
         """If it cannot be done, the message goes, and those after it too so that the order holds."""

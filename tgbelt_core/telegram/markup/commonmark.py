@@ -1,5 +1,7 @@
 """Turn CommonMark, with tables and strikethrough, into text and entities. Any text will do."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from tgbelt_core.telegram.markup.clean import clean
 from tgbelt_core.telegram.markup.formatted import Entity, Formatted, units
 from tgbelt_core.telegram.markup.links import normal_url
 
@@ -21,6 +24,7 @@ _PARSER = (
     .enable(["table", "strikethrough"])
     .disable("reference")
 )
+_WORD = re.compile(r"[^\W_]+")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough", "heading": "bold"}
 
 
@@ -28,17 +32,18 @@ def render(source: str) -> Formatted:
     tokens = _PARSER.parse(source)
     if any(each.level >= MAX_DEPTH for token in tokens for each in (token, *(token.children or ()))):
         return Formatted(source, [])
-    writer = _Writer()
+    writer = _Writer(source)
     writer.blocks(SyntaxTreeNode(tokens), "", "\n\n")
     text = "".join(writer.parts)
     # Telegram refuses an empty message, which is what a lone "#" would give.
-    if not text.strip():
+    if not clean(Formatted(text, [])).text:
         return Formatted(source, [])
     return Formatted(text, [entity for entity in writer.entities if entity["length"]])
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self._lines = re.split(r"\r\n?|\n", source)
         self.parts: list[str] = []
         self.entities: list[Entity] = []
         self._offset = 0
@@ -53,12 +58,18 @@ class _Writer:
     def _block(self, node: SyntaxTreeNode, indent: str) -> None:
         match node.type:
             case "fence" | "code_block":
-                language = node.info.split()[:1]
-                with self._entity("pre", **({"language": language[0]} if language else {})):
-                    self._write(node.content.removesuffix("\n"))
+                info, code = node.info.split(), node.content
+                # Several words after a fence are more likely code than the name of a language.
+                if len(info) > 1:
+                    code = f"{node.info.strip()}\n{code}"
+                with self._entity("pre", **({"language": info[0]} if len(info) == 1 else {})):
+                    self._write(code.removesuffix("\n"))
             case "table":
+                aligned, written = _table(node), "\n".join(self._lines[slice(*node.map or (0, 0))])
+                # The parser drops the cells that a row has too many, as a bar within code gives it.
+                is_whole = Counter(_WORD.findall(written)) <= Counter(_WORD.findall(aligned))
                 with self._entity("pre"):
-                    self._write(_table(node))
+                    self._write(aligned if is_whole else written)
             case "blockquote":
                 with self._entity("blockquote"):
                     self.blocks(node, indent, "\n\n")
@@ -90,7 +101,7 @@ class _Writer:
                         self._inline(child, indent)
 
     def _link(self, node: SyntaxTreeNode, indent: str) -> None:
-        address = _address(node)
+        address, readable = _address(node), _readable(node)
         # Telegram refuses a whole message for one address that it does not like.
         url = normal_url(address) if address.lower().startswith(("http://", "https://")) else None
         is_labelled = bool(_words(node).strip())
@@ -98,9 +109,9 @@ class _Writer:
             for child in node.children:
                 self._inline(child, indent)
             if not is_labelled:
-                self._write(address)
+                self._write(readable)
         if is_labelled and address and not url and node.markup != "autolink":
-            self._write(f" ({address})")
+            self._write(f" ({readable})")
 
     def _write(self, text: str) -> None:
         self.parts.append(text)
@@ -133,6 +144,10 @@ def _address(link: SyntaxTreeNode) -> str:
     return str(link.attrs.get("href") or link.attrs.get("src") or "")
 
 
+def _readable(link: SyntaxTreeNode) -> str:
+    return _PARSER.normalizeLinkText(_address(link))
+
+
 def _words(node: SyntaxTreeNode) -> str:
     return "".join(each.content for each in node.walk() if not each.children)
 
@@ -140,7 +155,7 @@ def _words(node: SyntaxTreeNode) -> str:
 def _cell(cell: SyntaxTreeNode) -> str:
     """A table is a block of code, in which Telegram shows no link."""
     links = [each for each in cell.walk() if each.type in ("link", "image") and each.markup != "autolink"]
-    return _words(cell) + "".join(f" ({_address(link)})" for link in links)
+    return _words(cell) + "".join(f" ({_readable(link)})" for link in links)
 
 
 def _table(table: SyntaxTreeNode) -> str:
