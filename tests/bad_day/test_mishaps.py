@@ -68,7 +68,8 @@ async def test_the_token_in_an_answer_reaches_no_redis_value_and_the_download_wo
     monkeypatch.setitem(telegram._api._methods, "getfile", lambda call: {"file_path": str(path)})
     telegram.set_webhook(f"{ingest.url}?{telegram.token.replace(':', '%3A')}", belt.secret)
 
-    assert (await awaited(belt, 1, {"method": "getFile"}))["file_path"] == f"{tmp_path}/<token>/file"
+    file = await awaited(belt, 1, {"method": "getFile", "file_id": "f"})
+    assert file["file_path"] == f"{tmp_path}/<token>/file"
     assert (await awaited(belt, 1, {"method": "getWebhookInfo"}))["url"] == f"{ingest.url}?<token>"
     path.write_bytes(b"abc")
     telegram.write(1, "/download f")

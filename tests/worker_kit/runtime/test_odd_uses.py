@@ -32,7 +32,7 @@ def test_gathered_effects_keep_their_order_and_a_refused_one_takes_no_room():
     async def gather(ctx):
         with suppress(ValueError):
             while True:
-                ctx.call("getMe", pad="x" * 1_000_000)
+                ctx.call("getStickerSet", name="x" * 1_000_000)
         replies = [ctx.reply(str(i)) for i in range(100)]
         await asyncio.gather(*replies[::7])
 

@@ -5,8 +5,7 @@ from worker_kit.testing.model import results, texts
 from worker_kit.testing.model.calls import Call
 from worker_kit.testing.model.faults import bad_request
 from worker_kit.testing.model.files import MEDIA, Files
-from worker_kit.testing.model.values import flag, pick, string
-from worker_kit.testing.model.values import nested as nested
+from worker_kit.testing.model.values import flag, nested, pick, string
 from worker_kit.testing.updates import Json
 
 _FILE_METHODS = {f"send{kind.replace('_', '')}": kind for kind in MEDIA}
