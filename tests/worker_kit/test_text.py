@@ -143,6 +143,16 @@ def test_commonmark_is_rendered_in_texts_and_in_captions_at_any_depth():
         assert photo["caption_entities"] == [{"type": "bold", "offset": 0, "length": 1}]
 
 
+def test_a_title_beside_a_parse_mode_is_no_markup():
+    async def handler(ctx):
+        song = {"type": "audio", "media": "https://example.com/a.mp3", "title": "<1>", "parse_mode": "HTML"}
+        ctx.api.send_media_group(chat_id=ctx.chat_id, media=[song, song])
+
+    with TestBot(bot_of(handler)) as bot:
+        bot.send("go")
+        assert len(ours(bot)) == 2
+
+
 def test_commonmark_finds_its_text_in_every_object_of_the_bot_api():
     models = [getattr(module, name) for module in (methods, types) for name in module.__all__]
     checked = 0

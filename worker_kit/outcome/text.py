@@ -65,13 +65,13 @@ def without_commonmark(value: Any) -> Any:
     for name, mode in value.items():
         if str(name).endswith("parse_mode") and isinstance(mode, str) and mode.lower() == COMMONMARK:
             del fields[name]
-            text, entities = _governed(name, fields)
+            text, entities = governed_by(name, fields)
             if isinstance(fields.get(text), str):
                 fields[text], fields[entities] = read(fields[text], {"parse_mode": mode})
     return fields
 
 
-def _governed(mode: str, fields: Json) -> tuple[str, str]:
+def governed_by(mode: str, fields: Json) -> tuple[str, str]:
     """The names of the text that this mode is for, and of its entities."""
     if mode != "parse_mode":
         text = mode.removesuffix("_parse_mode")

@@ -36,6 +36,7 @@ class Edits:
         self.methods: dict[str, Callable[[Call], Any]] = {
             **{name: self._edit for name in METHODS if name.startswith(("editmessage", "stopmessage"))},
             **{name: self._edit_ephemeral for name in METHODS if name.startswith("editephemeralmessage")},
+            "deletebusinessmessages": self._delete_business,
             "deleteephemeralmessage": self._delete_ephemeral,
             "deletemessage": self._delete,
             "deletemessages": self._delete_many,
@@ -129,6 +130,15 @@ class Edits:
         return self._remove(
             [found for each in set(map(int, ids)) if (found := self._chats.get(chat_id, each))]
         )
+
+    def _delete_business(self, call: Call) -> bool:
+        """It names no chat: an account's message ids are its own over all of its chats."""
+        connection, ids = str(call.params["business_connection_id"]), nested(call.params["message_ids"])
+        for chat_id in self._chats.messages:
+            for message in filter(None, [self._chats.get(chat_id, each) for each in ids]):
+                if message.get("business_connection_id") == connection:
+                    self._chats.remove(message)
+        return True
 
     def _delete_ephemeral(self, call: Call) -> bool:
         self._chats.remove(self._find_ephemeral(call, "delete"))

@@ -7,6 +7,7 @@ from tgbelt_core.telegram.markup.clean import clean
 from tgbelt_core.telegram.markup.formatted import Entity, Formatted, MarkupError, units
 from tgbelt_core.telegram.markup.links import link
 from tgbelt_core.telegram.markup.parse import parse
+from worker_kit.outcome.text import governed_by
 from worker_kit.testing import updates
 from worker_kit.testing.model.faults import bad_request
 from worker_kit.testing.model.values import nested, size, string
@@ -44,11 +45,9 @@ def caption(params: Json) -> Json:
 
 def check(source: Json, mode_field: str) -> None:
     """Refuse bad markup in the text that this field gives the mode of."""
-    is_bare = mode_field == "parse_mode"
-    for name in ("text", "caption", "message_text", "title") if is_bare else (mode_field.partition("_")[0],):
-        if name in source:
-            _read(source, name, mode_field, f"{name}_entities")
-            return
+    name, entities = governed_by(mode_field, source)
+    if name in source:
+        _read(source, name, mode_field, entities)
 
 
 def rich(params: Json) -> Json:
