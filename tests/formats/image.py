@@ -52,7 +52,9 @@ async def save(url, path):
     async with _connect(url) as client:
         ask = client.execute_command
         commands = [each for key in sorted(await ask("KEYS", "*")) async for each in _commands(ask, key)]
-    path.write_bytes(gzip.compress(json.dumps({"saved": time.time(), "commands": commands}).encode()))
+    image = json.dumps({"saved": time.time(), "commands": commands})
+    # A dead letter's traceback names the folder that the checkout happens to be in.
+    path.write_bytes(gzip.compress(image.replace(f"{path.resolve().parents[2]}/", "").encode()))
 
 
 async def restore(url, path, *, seconds_ago):
