@@ -99,7 +99,8 @@ class Timeline:
 
     def _add_notes(self, call: Call) -> None:
         notes = []
-        if call.status != 200:
+        # A stream ends with such edits, and to a handler they have succeeded.
+        if call.status != 200 and "message is not modified" not in (call.description or ""):
             params = json.dumps(call.params, ensure_ascii=False, default=str)[:1000]
             title, reason = f"{call.method} was refused:", call.description or str(call.status)
             notes.append({"note": "refusal", "title": title, "reason": reason, "params": params})

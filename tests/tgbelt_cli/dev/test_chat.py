@@ -84,6 +84,12 @@ async def test_a_removal_shows_before_what_the_bot_says_of_it(chat, call):
     assert (notice["left_chat_member"]["id"], said["text"]) == (101, "Gone")
 
 
+async def test_an_edit_that_changes_nothing_is_no_refusal(chat, call):
+    sent = await call("sendMessage", chat_id=101, text="same")
+    await call("editMessageText", chat_id=101, message_id=sent["message_id"], text="same")
+    assert shown(chat, ALONE) == ["same"]
+
+
 async def test_a_deleted_message_leaves_a_trace(chat, call):
     sent = await call("sendMessage", chat_id=101, text="gone")
     await call("deleteMessage", chat_id=101, message_id=sent["message_id"])
