@@ -125,7 +125,12 @@ async def test_nothing_waits_for_a_clock_that_has_stepped_back(belt, telegram):
 
     before, _ = await belt.redis.time()
     set_clock("-1h")
-    assert (await belt.redis.time())[0] < before - 3000
+
+    # Valkey may answer from a time that it has cached.
+    async def has_stepped():
+        return (await belt.redis.time())[0] < before - 3000
+
+    await until(has_stepped)
     doomed.kill()
     await open_gate(belt, "gate")
     telegram.write(1, "b")
